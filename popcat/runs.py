@@ -1,0 +1,104 @@
+"""A run's folder: the tracks, polygons, prediction, model and report of one labelled video."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from popcat.errors import InputError
+from popcat.formats import label_studio, mot, polygons
+from popcat.tracks import Tracks
+from popcat.video import Video, open_video
+
+FORMAT_VERSION = 1
+REPORT = "report.json"
+
+
+class VideoFacts(BaseModel):
+    path: Path
+    width: int
+    height: int
+    frames: int
+    fps: float
+
+    @classmethod
+    def of(cls, video: Video) -> "VideoFacts":
+        width, height = video.size_wh
+        return cls(path=video.path, width=width, height=height, frames=len(video), fps=video.fps)
+
+
+class Report(BaseModel):
+    """report.json. `review_frames` count from 1, as in every file."""
+
+    format_version: int = FORMAT_VERSION
+    video: VideoFacts
+    class_names: list[str]
+    settings: dict[str, Any] = {}
+    tracker: str | None = None
+    segmenter: str | None = None
+    weights: dict[str, str] = {}
+    seconds: dict[str, float] = {}
+    notes: list[str] = []
+    score: float = 0.0
+    review_frames: list[int] = []
+    reviewed: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    tracks: Tracks
+    report: Report
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    def open_video(self) -> Video:
+        return open_video(self.report.video.path)
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder whose entries replace their namesakes in `folder` only if the block succeeds."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
+        draft = Path(scratch) / "draft"
+        draft.mkdir()
+        yield draft
+        if not folder.exists():
+            draft.rename(folder)
+            return
+        # The report goes last, so that a folder with a report is always whole.
+        (folder / REPORT).unlink(missing_ok=True)
+        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == REPORT):
+            if entry.is_dir():
+                shutil.rmtree(folder / entry.name, ignore_errors=True)
+            entry.replace(folder / entry.name)
+
+
+def write_run(folder: Path, video: Video, tracks: Tracks, report: Report) -> None:
+    """Write a run's files into `folder`, which should come from `staged`."""
+    mot.write_tracks(folder / "tracks.txt", tracks)
+    polygons.write(folder / "polygons.jsonl", tracks, len(video))
+    prediction = label_studio.prediction(tracks, video, score=report.score)
+    (folder / "prediction.json").write_text(json.dumps(prediction), encoding="utf-8")
+    (folder / REPORT).write_text(report.model_dump_json(indent=2), encoding="utf-8")
+
+
+def read_run(folder: Path | str) -> Run:
+    folder = Path(folder)
+    try:
+        report = Report.model_validate_json((folder / REPORT).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{folder} is not a POPCat run: it has no readable {REPORT}.") from error
+    if report.format_version > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a newer POPCat (format {report.format_version}). Upgrade to read it.")
+    tracks = mot.read_tracks(folder / "tracks.txt", report.class_names)
+    return Run(folder, polygons.read(folder / "polygons.jsonl", tracks), report)
