@@ -1,0 +1,1 @@
+"""POPCat as a Label Studio ML backend."""

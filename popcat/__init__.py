@@ -1,7 +1,12 @@
 """Label every frame of a video from boxes on one. docs/cli.md describes these names."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# Read by torch when it starts: huge pages spare SAM's large tensors most of their page faults.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `import popcat` does not import torch.
 _HOMES = {
@@ -13,8 +18,12 @@ _HOMES = {
     "Tracks": "tracks",
     "annotate": "pipeline",
     "apply": "pipeline",
+    "evaluate": "evaluation.scores",
+    "export": "datasets.export",
     "open_video": "video",
+    "preview": "previews",
     "read_run": "runs",
+    "track": "pipeline",
 }
 __all__ = list(_HOMES)
 

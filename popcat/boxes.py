@@ -75,3 +75,16 @@ def carry(points_xy: Array, old_box: Array, new_box: Array) -> Array:
     """Move and stretch points so that they sit in `new_box` as they sat in `old_box`."""
     stretch = sizes(new_box) / np.maximum(sizes(old_box), 1e-6)
     return ((points_xy - old_box[:2]) * stretch + new_box[:2]).astype(np.float32)
+
+
+def upright(ltwh: Array, degrees: Array) -> Array:
+    """The boxes around rectangles that are turned clockwise about their top-left corner."""
+    turn = np.exp(1j * np.radians(degrees))[:, None]
+    width, height = ltwh[:, 2:3], ltwh[:, 3:4]
+    corners = ltwh[:, :1] + 1j * ltwh[:, 1:2] + turn * (width * [0, 1, 1, 0] + 1j * height * [0, 0, 1, 1])
+    return np.column_stack([corners.real.min(1), corners.imag.min(1), corners.real.max(1), corners.imag.max(1)])
+
+
+def corners(box: Array) -> Array:
+    """One box as a polygon."""
+    return box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float32)

@@ -35,3 +35,8 @@ class Progress:
         yield lambda share: self.show(name, min(share, 1.0))
         self.show(name, 1.0)
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+
+
+def part(advance: Advance, start: float, end: float) -> Advance:
+    """An `Advance` for a step that takes a stage from `start` to `end`."""
+    return lambda share: advance(start + share * (end - start))

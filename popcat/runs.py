@@ -1,6 +1,5 @@
 """A run's folder: the tracks, polygons, prediction, model and report of one labelled video."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from popcat.errors import InputError
@@ -34,18 +34,20 @@ class VideoFacts(BaseModel):
 
 
 class Report(BaseModel):
-    """report.json. `review_frames` count from 1, as in every file."""
+    """report.json. Frames count from 1, as in every file."""
 
     format_version: int = FORMAT_VERSION
     video: VideoFacts
     class_names: list[str]
     settings: dict[str, Any] = {}
     tracker: str | None = None
+    objects_by_tracker: dict[str, int] = {}
     segmenter: str | None = None
     weights: dict[str, str] = {}
     seconds: dict[str, float] = {}
     notes: list[str] = []
     score: float = 0.0
+    seed_frames: list[int] = []
     review_frames: list[int] = []
     reviewed: bool = False
 
@@ -61,7 +63,14 @@ class Run:
         return self.folder / "model"
 
     def open_video(self) -> Video:
-        return open_video(self.report.video.path)
+        video = open_video(self.report.video.path)
+        if (len(video), *video.size_wh) != (
+            self.report.video.frames,
+            self.report.video.width,
+            self.report.video.height,
+        ):
+            raise InputError(f"{video.path} is no longer the video that {self.folder} was made from.")
+        return video
 
 
 @contextmanager
@@ -76,29 +85,36 @@ def staged(folder: Path) -> Iterator[Path]:
             draft.rename(folder)
             return
         # The report goes last, so that a folder with a report is always whole.
-        (folder / REPORT).unlink(missing_ok=True)
+        if (draft / REPORT).exists():
+            (folder / REPORT).unlink(missing_ok=True)
         for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == REPORT):
             if entry.is_dir():
                 shutil.rmtree(folder / entry.name, ignore_errors=True)
             entry.replace(folder / entry.name)
 
 
-def write_run(folder: Path, video: Video, tracks: Tracks, report: Report) -> None:
-    """Write a run's files into `folder`, which should come from `staged`."""
+def write_labels(folder: Path, video: Video, tracks: Tracks, score: float) -> None:
     mot.write_tracks(folder / "tracks.txt", tracks)
     polygons.write(folder / "polygons.jsonl", tracks, len(video))
-    prediction = label_studio.prediction(tracks, video, score=report.score)
-    (folder / "prediction.json").write_text(json.dumps(prediction), encoding="utf-8")
+    prediction = label_studio.prediction(tracks, video, score)
+    (folder / "prediction.json").write_bytes(orjson.dumps(prediction))
+
+
+def write_report(folder: Path, report: Report) -> None:
     (folder / REPORT).write_text(report.model_dump_json(indent=2), encoding="utf-8")
 
 
-def read_run(folder: Path | str) -> Run:
+def read_run(folder: Run | Path | str, *, with_polygons: bool = True) -> Run:
+    if isinstance(folder, Run):
+        return folder
     folder = Path(folder)
     try:
         report = Report.model_validate_json((folder / REPORT).read_bytes())
     except (OSError, ValidationError) as error:
         raise InputError(f"{folder} is not a POPCat run: it has no readable {REPORT}.") from error
     if report.format_version > FORMAT_VERSION:
-        raise InputError(f"{folder} was written by a newer POPCat (format {report.format_version}). Upgrade to read it.")
+        raise InputError(
+            f"{folder} was written by a newer POPCat (format {report.format_version}). Upgrade to read it."
+        )
     tracks = mot.read_tracks(folder / "tracks.txt", report.class_names)
-    return Run(folder, polygons.read(folder / "polygons.jsonl", tracks), report)
+    return Run(folder, polygons.read(folder / "polygons.jsonl", tracks) if with_polygons else tracks, report)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from popcat.boxes import Array
+from popcat.boxes import Array, corners
 
 NO_ID = -1
 _COLUMNS = ("frames", "ids", "xyxy", "scores", "classes", "polygons")
@@ -51,12 +51,12 @@ class Tracks:
         class_names: Sequence[str] = ("object",),
     ) -> "Tracks":
         """Build from lists or arrays. A single number stands for a whole column."""
-        corners = np.asarray(xyxy, np.float32).reshape(-1, 4)
-        count = len(corners)
+        rows = np.asarray(xyxy, np.float32).reshape(-1, 4)
+        count = len(rows)
         return cls(
             frames=np.full(count, frames, np.int64),
             ids=np.full(count, ids, np.int64),
-            xyxy=corners,
+            xyxy=rows,
             scores=np.full(count, scores, np.float32),
             classes=np.full(count, classes, np.int64),
             polygons=np.full(count, None) if polygons is None else np.fromiter(polygons, object),
@@ -95,6 +95,24 @@ class Tracks:
         lookup = np.array([names.index(name) if name in names else -1 for name in self.class_names], np.int64)
         classes = lookup[self.classes]
         return replace(self, classes=classes, class_names=names)[classes >= 0]
+
+    def scaled(self, factor_xy: ArrayLike) -> "Tracks":
+        """The same objects in a resized picture."""
+        factor = np.full(2, factor_xy, np.float32)
+        polygons = (None if polygon is None else polygon * factor for polygon in self.polygons)
+        return self.changed(xyxy=self.xyxy * np.tile(factor, 2), polygons=polygons)
+
+    @property
+    def has_polygon(self) -> Array:
+        return np.fromiter((polygon is not None for polygon in self.polygons), bool, len(self))
+
+    def boxed_in(self) -> "Tracks":
+        """With its box as the polygon of each row that has none."""
+        pairs = zip(self.polygons, self.xyxy, strict=True)
+        return self.changed(polygons=(corners(box) if polygon is None else polygon for polygon, box in pairs))
+
+    def without_polygons(self) -> "Tracks":
+        return replace(self, polygons=np.full(len(self), None))
 
     def in_order(self) -> "Tracks":
         """Sorted by frame, then by id."""

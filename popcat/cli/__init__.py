@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from popcat.cli import datasets, labelling, videos
+from popcat.cli import actions, labelling, results
 from popcat.errors import PopcatError
 
 app = typer.Typer(
@@ -14,8 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (labelling, datasets, videos):
-    app.add_typer(group.app)
+app.add_typer(labelling.app)
+app.add_typer(results.app)
+app.add_typer(actions.app, name="actions")
 
 
 def run_command(command: Callable[[], None]) -> None:

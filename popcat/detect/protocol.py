@@ -6,10 +6,12 @@ from typing import Protocol
 from popcat.boxes import Array
 from popcat.tracks import Tracks
 
+LOWEST_SCORE = 0.1
+
 
 class Detector(Protocol):
-    name: str
     class_names: tuple[str, ...]
+    speed: float  # How fast its objects are expected to move, in their own sizes a second.
 
     def scale_for(self, size_wh: tuple[int, int]) -> float:
         """The factor by which a video of this size is best resized before `detect` sees it."""
@@ -18,9 +20,6 @@ class Detector(Protocol):
     def detect(self, pictures: Sequence[Array]) -> list[Tracks]:
         """Find objects in BGR pictures of one size, in those pictures' pixels.
 
-        Scores reach down to `LOWEST_SCORE`: the tracker uses weak boxes to continue tracks, never to start them.
+        Scores reach down to `LOWEST_SCORE`: weak boxes continue a track, but never make one.
         """
         ...
-
-
-LOWEST_SCORE = 0.1

@@ -1,0 +1,1 @@
+"""What the `popcat-backend` commands do."""

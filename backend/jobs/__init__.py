@@ -1,0 +1,1 @@
+"""What the workers do. Each job reads Label Studio afresh, so running one twice does no harm."""

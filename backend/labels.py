@@ -1,0 +1,59 @@
+"""A task's labels as they stand, from its review, its prediction and its polygon edits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from popcat.guidance import Guidance
+from popcat.matching import matching_rows
+from popcat.runs import Run, read_run
+from popcat.tracking.finish import with_polygons_from
+from popcat.tracks import Tracks
+from popcat.video import Video
+from popcat_backend.api import Json
+from popcat_backend.companion import with_polygon_edits
+from popcat_backend.situation import Situation
+
+
+def newest_run(situation: Situation) -> Run | None:
+    delivered = situation.state.delivered
+    return read_run(situation.project.folder.revision(situation.id, delivered)) if delivered else None
+
+
+def current_labels(situation: Situation, video: Video, edits: dict[int, Json]) -> Tracks | None:
+    """The Done review if there is one, else the newest prediction; never the bare seed."""
+    run = newest_run(situation)
+    if not any(submit.kind == "done" for submit in situation.submits):
+        return with_polygon_edits(run.tracks, edits, video.size_wh, final=False)[0].in_order() if run else None
+    predicted = run.tracks if run else Tracks.of()
+    final = outlined(situation.review(video).played, predicted)
+    if not situation.is_done:
+        spans = [
+            segment
+            for segment, part in zip(situation.state.segments, situation.parts, strict=True)
+            if part and part.kind == "done"
+        ]
+        settled = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        final = Tracks.join([final[np.isin(final.frames, settled)], predicted[~np.isin(predicted.frames, settled)]])
+    return with_polygon_edits(final, edits, video.size_wh, final=True)[0].in_order()
+
+
+def outlined(reviewed: Tracks, predicted: Tracks) -> Tracks:
+    """Give each box the polygon predicted in its place, or else its track's nearest in time, fitted to the box."""
+    match = matching_rows(reviewed, predicted)
+    sources = predicted[match[match >= 0]].changed(ids=reviewed.ids[match >= 0])
+    by_place, by_number = dict(sources.by_id()), dict(predicted.by_id())
+    tracks = (
+        with_polygons_from(rows, by_place.get(id_) or by_number.get(id_) or rows) for id_, rows in reviewed.by_id()
+    )
+    return Tracks.join([reviewed[:0], *tracks]).boxed_in() if predicted.has_polygon.any() else reviewed
+
+
+def with_drawn_polygons(guidance: Guidance, edits: dict[int, Json], video: Video) -> Guidance:
+    """A polygon that a person submitted makes its object a seed on that frame."""
+    if not edits or not len(guidance.previous):
+        return guidance
+    known = Tracks.join([guidance.seeds, guidance.previous])
+    known, touched = with_polygon_edits(known, edits, video.size_wh, final=False)
+    is_seed = touched | (known.scores == 1)
+    return replace(guidance, seeds=known[is_seed].changed(scores=1), previous=known[~is_seed])

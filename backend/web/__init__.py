@@ -1,0 +1,1 @@
+"""The web process: it checks, enqueues and answers, and never imports torch."""

@@ -1,0 +1,18 @@
+"""Non-maximum suppression."""
+
+import cv2
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+
+MOST_OVERLAP = 0.55
+
+
+def winners(xyxy: Array, scores: Array, classes: Array | None = None) -> Array:
+    """The rows that no better box overlaps; with `classes`, no better box of their own class."""
+    groups = np.zeros(len(xyxy), int) if classes is None else classes
+    rows = np.array(
+        cv2.dnn.NMSBoxesBatched(boxes.to_ltwh(xyxy).tolist(), scores.tolist(), groups.tolist(), 0, MOST_OVERLAP), int
+    )
+    return rows[boxes.sizes(xyxy[rows]).min(axis=1) >= 2]

@@ -1,0 +1,61 @@
+"""MOTChallenge text: `frame,id,left,top,width,height,score,class,...`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.formats.table import Table, labels_from, read_table
+from popcat.tracks import Tracks
+
+
+def class_numbers(class_names: Sequence[str]) -> Array:
+    """The number that stands for each class: its name if all are numbers, else its position from 1."""
+    if all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in class_names):
+        return np.array([int(name) for name in class_names])
+    return np.arange(len(class_names)) + 1
+
+
+def parse(table: Table, first_frame: int = 1) -> Tracks:
+    """Every row. A score of 0 marks an ignore region."""
+    frames = table.whole_numbers(0, "the frame")
+    if len(early := np.flatnonzero(frames < first_frame)):
+        raise table.error(early[0], f"frames count from {first_frame}, but this is frame {frames[early[0]]}")
+    ltwh = np.column_stack([table.numbers(2 + i, name) for i, name in enumerate(("left", "top", "width", "height"))])
+    # The 2015 files hold a position in the world where later ones hold the class.
+    world = table.width == 10 and any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", text) for text in table.texts(7))
+    classes, names = labels_from(table, None if world else 7)
+    ids, scores = table.whole_numbers(1, "the id"), table.numbers(6, "the score", default=1)
+    return Tracks.of(
+        boxes.from_ltwh(ltwh), frames=frames - first_frame, ids=ids, scores=scores, classes=classes, class_names=names
+    )
+
+
+def read_tracks(path: Path, class_names: Sequence[str]) -> Tracks:
+    """A run's own `tracks.txt`."""
+    tracks = parse(read_table(path)).with_class_names([str(number) for number in class_numbers(class_names)])
+    return tracks.changed(class_names=tuple(class_names))
+
+
+def write_tracks(path: Path, tracks: Tracks, *, as_truth: bool = False) -> None:
+    """Results, or with `as_truth` a `gt.txt`, in which a box that scores 0 is an ignore region."""
+    tracks = tracks.in_order()
+    scores = tracks.scores > 0 if as_truth else np.maximum(tracks.scores, 0.001)
+    numbers = class_numbers(tracks.class_names)[tracks.classes]
+    columns = np.column_stack([tracks.frames + 1, tracks.ids, boxes.to_ltwh(tracks.xyxy), scores, numbers])
+    np.savetxt(path, columns, "%d,%d,%.2f,%.2f,%.2f,%.2f," + ("%d,%d,1" if as_truth else "%.3f,%d,-1"))
+
+
+def write_sequence(folder: Path, tracks: Tracks, frame_count: int, size_wh: tuple[int, int], fps: float) -> None:
+    """The truth and description of a MOTChallenge sequence whose pictures are in `img1`."""
+    (folder / "gt").mkdir()
+    write_tracks(folder / "gt" / "gt.txt", tracks, as_truth=True)
+    (folder / "gt" / "labels.txt").write_text("".join(f"{name}\n" for name in tracks.class_names), encoding="utf-8")
+    facts = {"name": folder.name, "imDir": "img1", "frameRate": max(round(fps), 1), "seqLength": frame_count}
+    facts |= {"imWidth": size_wh[0], "imHeight": size_wh[1], "imExt": ".jpg"}
+    (folder / "seqinfo.ini").write_text(
+        "[Sequence]\n" + "".join(f"{k}={v}\n" for k, v in facts.items()), encoding="utf-8"
+    )

@@ -1,0 +1,59 @@
+"""A trained model and its folder: `weights.pt` for Ultralytics, and `model.json` for how to run it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from popcat import yolo
+from popcat.errors import InputError
+from popcat.video.base import Timeline
+
+FORMAT_VERSION = 1
+WEIGHTS, FACTS = "weights.pt", "model.json"
+WALKING_SPEED = 1.5
+
+
+class ModelFacts(BaseModel):
+    """
+    frame_side: the network sees a frame resized until the square root of its area is this many pixels.
+    speed: how fast the quicker objects move, in their own sizes a second. It sets how often to detect.
+    """
+
+    format_version: int = FORMAT_VERSION
+    frame_side: float
+    speed: float = WALKING_SPEED
+
+    def scale_for(self, size_wh: tuple[int, int]) -> float:
+        return self.frame_side / math.sqrt(size_wh[0] * size_wh[1])
+
+    def size_for(self, video: Timeline) -> tuple[int, int]:
+        return video.size_at(self.scale_for(video.size_wh))
+
+
+@dataclass(frozen=True)
+class Model:
+    network: yolo.Network
+    facts: ModelFacts
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(self.network.names.values())
+
+    def save(self, folder: Path, size_wh: tuple[int, int]) -> None:
+        folder.mkdir(exist_ok=True)
+        longest = max(size_wh) * self.facts.scale_for(size_wh)
+        yolo.save(self.network, folder / WEIGHTS, math.ceil(longest / yolo.STRIDE) * yolo.STRIDE)
+        (folder / FACTS).write_text(self.facts.model_dump_json(indent=2), encoding="utf-8")
+
+
+def load_model(folder: Path | str) -> Model:
+    folder = Path(folder)
+    try:
+        facts = ModelFacts.model_validate_json((folder / FACTS).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{folder} is not a trained model. Give the model/ folder of a run.") from error
+    if facts.format_version > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a newer POPCat (format {facts.format_version}). Upgrade to use it.")
+    return Model(yolo.load(folder / WEIGHTS), facts)

@@ -1,0 +1,151 @@
+"""The jobs that label a video: from seeds, with a trained model, or with ready-made detectors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from popcat import reruns, weights
+from popcat.compute import choose_device
+from popcat.detect.choose import detector_for, open_detector
+from popcat.detect.ensemble import Ensemble
+from popcat.detect.protocol import Detector
+from popcat.errors import InputError
+from popcat.formats.seeds import read_seeds
+from popcat.guidance import Guidance
+from popcat.labelling import label
+from popcat.model import Model, load_model
+from popcat.progress import Progress
+from popcat.propagate.choose import choose_trackers
+from popcat.propagate.stage import propagate
+from popcat.refine.choose import choose_segmenter
+from popcat.refine.stage import refine_seeds
+from popcat.runs import Run, staged
+from popcat.seeds import checked_guidance, with_size
+from popcat.settings import Settings
+from popcat.tracks import NO_ID, Tracks
+from popcat.train.stage import Teacher
+from popcat.video import Video, open_video
+
+PROPAGATED_SCORE = 0.5
+
+
+def annotate(
+    video: Video | Path | str,
+    seed: Guidance | Tracks | Path | str,
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    start: Path | str | None = None,
+    checkpoint: Path | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Label a video from boxes on one or more frames.
+
+    `start` is a model folder to train on from. The trained model is also saved to `checkpoint`, and if it is there
+    already, training is skipped.
+    """
+    video, out, settings, progress = open_video(video), Path(out), settings or Settings(), progress or Progress()
+    guidance, earlier = _read_inputs(video, seed, out, start, settings, progress)
+    device = choose_device(settings.device)
+    trackers = choose_trackers(settings, device, progress)
+    with staged(out) as folder:
+        with progress.stage("refine") as advance:
+            segmenter = choose_segmenter(settings, device)
+            seeds, refiner = refine_seeds(video, guidance.seeds, segmenter, advance, settings.box_size)
+            guidance = replace(guidance, seeds=seeds)
+
+        with progress.stage("propagate") as advance:
+            teacher = Teacher.for_videos([(video, seeds)], settings, progress, earlier)
+            size_wh = teacher.model.facts.size_for(video)
+            moved = propagate(video, seeds, size_wh, trackers, settings.positional_filter, advance)
+            known = Tracks.join([seeds, moved.trusted.changed(ids=NO_ID, scores=PROPAGATED_SCORE)])
+
+        if checkpoint and checkpoint.exists():
+            progress.note("Reusing the model that an interrupted run had finished.")
+            model = load_model(checkpoint)
+        else:
+            model = teacher.teach(refiner, guidance, moved, known)
+            if checkpoint:
+                with staged(checkpoint) as draft:
+                    model.save(draft, video.size_wh)
+
+        with progress.stage("prepare"):
+            model.save(folder / "model", video.size_wh)
+            detector = detector_for(model, video, device, polygons=not settings.boxes_only)
+        used = {"detector": "an earlier model" if earlier else settings.detector or weights.TRUNK}
+        facts = {"tracker": "+".join(moved.objects_by_tracker), "objects_by_tracker": moved.objects_by_tracker}
+        facts |= {
+            "segmenter": settings.segmenter,
+            "weights": used | ({"segmenter": segmenter.weights} if segmenter else {}),
+        }
+        return Run(out, *label(video, detector, guidance, known, folder, settings, progress, **facts))
+
+
+def apply(
+    model: Path | str,
+    video: Video | Path | str,
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    guidance: Guidance | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Label a video with the model folder of an earlier run."""
+    video, settings, progress = open_video(video), settings or Settings(), progress or Progress()
+    with progress.stage("prepare"):
+        detector = detector_for(
+            load_model(model), video, choose_device(settings.device), polygons=not settings.boxes_only
+        )
+    return _label_untrained(video, detector, [str(model)], guidance, Path(out), settings, progress)
+
+
+def track(
+    video: Video | Path | str,
+    detectors: Sequence[Path | str],
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    classes: Sequence[str] = (),
+    guidance: Guidance | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Label a video with ready-made detectors, side by side."""
+    video, settings, progress = open_video(video), settings or Settings(), progress or Progress()
+    sources, device = [str(source) for source in detectors], choose_device(settings.device)
+    if not sources:
+        raise InputError("Name at least one detector.")
+    with progress.stage("prepare"):
+        members = [open_detector(source, video, device, polygons=not settings.boxes_only) for source in sources]
+    return _label_untrained(video, Ensemble(members, video, classes), sources, guidance, Path(out), settings, progress)
+
+
+def _read_inputs(
+    video: Video,
+    seed: Guidance | Tracks | Path | str,
+    out: Path,
+    start: Path | str | None,
+    settings: Settings,
+    progress: Progress,
+) -> tuple[Guidance, Model | None]:
+    if not isinstance(seed, Guidance):
+        seeds = seed if isinstance(seed, Tracks) else read_seeds(seed, video)
+        seeds = with_size(seeds, settings.box_size)
+        seed = Guidance(seeds)
+        if earlier := reruns.earlier_run(out, video, seeds):
+            progress.note(f"The seeds add frames to the run in {out}: keeping its track ids and training its model on.")
+            seed, start = reruns.as_correction(seeds, earlier.tracks), start or earlier.model
+    return checked_guidance(seed, video, settings.box_size), load_model(start) if start else None
+
+
+def _label_untrained(
+    video: Video,
+    detector: Detector,
+    sources: list[str],
+    guidance: Guidance | None,
+    out: Path,
+    settings: Settings,
+    progress: Progress,
+) -> Run:
+    guidance, used = guidance or Guidance(Tracks.of()), {"detector": ", ".join(sources)}
+    with staged(out) as folder:
+        return Run(out, *label(video, detector, guidance, guidance.seeds, folder, settings, progress, weights=used))

@@ -1,0 +1,77 @@
+"""The original SAM, through `segment-anything`."""
+
+import pickle
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from segment_anything import SamPredictor, sam_model_registry
+
+from popcat import weights
+from popcat.boxes import Array
+from popcat.compute import half_precision
+from popcat.errors import InputError
+from popcat.refine.protocol import PROMPT_BATCH
+
+_SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
+# The hub's copy uses the names of `transformers`. In order.
+_RENAMES = (
+    (r"^vision_encoder\.layers", "image_encoder.blocks"),
+    (r"^vision_encoder", "image_encoder"),
+    (r"patch_embed\.projection", "patch_embed.proj"),
+    *((rf"neck\.{old}", f"neck.{new}") for new, old in enumerate(("conv1", "layer_norm1", "conv2", "layer_norm2"))),
+    *(
+        (rf"mask_embed\.{old}", f"mask_downscaling.{new}")
+        for old, new in (("conv1", 0), ("layer_norm1", 1), ("conv2", 3), ("layer_norm2", 4), ("conv3", 6))
+    ),
+    *((f"upscale_{old}", f"output_upscaling.{new}") for old, new in (("conv1", 0), ("layer_norm", 1), ("conv2", 3))),
+    (r"(prediction_head|mlps\.\d)\.layers\.0", r"\1.layers.1"),
+    (r"\.proj_in", ".layers.0"),
+    (r"\.proj_out", ".layers.2"),
+    (r"\.layer_norm", ".norm"),
+    (r"\.point_embed\.", ".point_embeddings."),
+    (
+        r"^.*shared_(image_)?embedding\.positional_embedding",
+        "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
+    ),
+)
+
+
+def _renamed(key: str) -> str:
+    for old, new in _RENAMES:
+        key = re.sub(old, new, key)
+    return key
+
+
+class Sam:
+    def __init__(self, device: torch.device, checkpoint: Path | None = None) -> None:
+        self.device, self.weights = device, str(checkpoint or weights.SAM)
+        path = checkpoint or weights.fetch(weights.SAM)
+        try:
+            stored = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+            state = {_renamed(key): tensor for key, tensor in stored.items()}
+            network = sam_model_registry[_SIZE_BY_WIDTH[state["image_encoder.pos_embed"].shape[-1]]]()
+            network.load_state_dict(state)
+        except (
+            OSError,
+            RuntimeError,
+            KeyError,
+            AttributeError,
+            EOFError,
+            pickle.UnpicklingError,
+            SafetensorError,
+        ) as error:
+            raise InputError(f"{path} is not a SAM ViT-B, ViT-L or ViT-H checkpoint.") from error
+        self.predictor = SamPredictor(network.to(device).eval())
+
+    @torch.inference_mode()
+    def segment(self, picture: Array, xyxy: Array) -> Iterator[tuple[Array, float]]:
+        with half_precision(self.device):
+            self.predictor.set_image(picture, "BGR")
+        self.predictor.features = self.predictor.features.float()
+        for prompts in torch.from_numpy(xyxy).float().to(self.device).split(PROMPT_BATCH):
+            _, scores, logits = self.predictor.predict_torch(None, None, prompts, multimask_output=False)
+            yield from zip(logits[:, 0].cpu().numpy(), scores[:, 0].tolist(), strict=True)

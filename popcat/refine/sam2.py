@@ -1,0 +1,30 @@
+"""SAM 2.1, through `transformers`."""
+
+from collections.abc import Iterator
+
+import torch
+from transformers import Sam2Model
+
+from popcat import weights
+from popcat.boxes import Array
+from popcat.compute import fast_dtype
+from popcat.refine.protocol import PROMPT_BATCH
+
+_MEAN, _DEVIATION = torch.tensor([123.675, 116.28, 103.53]), torch.tensor([58.395, 57.12, 57.375])
+
+
+class Sam2:
+    weights = weights.SAM2
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.dtype = device, fast_dtype(device)
+        self.network = weights.load_transformer(Sam2Model, self.weights).to(device, self.dtype)
+
+    @torch.inference_mode()
+    def segment(self, picture: Array, xyxy: Array) -> Iterator[tuple[Array, float]]:
+        pixels = ((torch.from_numpy(picture).flip(-1) - _MEAN) / _DEVIATION).permute(2, 0, 1)[None]
+        embeddings = self.network.get_image_embeddings(pixels.to(self.device, self.dtype))
+        for prompts in torch.from_numpy(xyxy).float().to(self.device).split(PROMPT_BATCH):
+            output = self.network(image_embeddings=embeddings, input_boxes=prompts[None], multimask_output=False)
+            logits, scores = output.pred_masks[0, :, 0].float().cpu().numpy(), output.iou_scores[0, :, 0].tolist()
+            yield from zip(logits, scores, strict=True)

@@ -1,0 +1,103 @@
+"""Give boxes a polygon, and fit boxes to their polygons in the way that the person draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.progress import Advance
+from popcat.refine.mosaic import outline_objects
+from popcat.refine.protocol import Segmenter
+from popcat.sampling import fully_visible, spread
+from popcat.tracks import Tracks
+from popcat.video import Video
+
+SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
+LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
+LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
+LEAST_CONFIDENCE = 0.5
+MOST_CORRECTION = 0.55  # A fitted box that overlaps the model's less than this is some other object.
+
+
+@dataclass(frozen=True)
+class Style:
+    """How far a person's box reaches past the mask's, on each side, as a share of the mask's size: (classes, 4)."""
+
+    margins: Array
+
+    @classmethod
+    def learn(cls, drawn: Tracks) -> "Style":
+        outlined = drawn[drawn.has_polygon]
+        tight = tight_boxes(outlined)
+        margins = (outlined.xyxy - tight) / np.tile(boxes.sizes(tight), 2)
+        table = np.zeros((len(drawn.class_names), 4), np.float32)
+        for index in np.unique(outlined.classes):
+            left, top, right, bottom = np.median(margins[outlined.classes == index], axis=0)
+            # Nobody draws lopsided on purpose, and training mirrors the pictures.
+            table[index] = (left - right) / 2, top, (right - left) / 2, bottom
+        return cls(table)
+
+    def box(self, tight: Array, classes: Array | int) -> Array:
+        return tight + self.margins[classes] * np.tile(boxes.sizes(tight), 2)
+
+
+def tight_boxes(outlined: Tracks) -> Array:
+    return np.array([boxes.around(polygon) for polygon in outlined.polygons], np.float32).reshape(-1, 4)
+
+
+def outline(video: Video, objects: Tracks, segmenter: Segmenter, advance: Advance, *, guessed: bool = False) -> Tracks:
+    """`objects` with SAM's polygon wherever it found the object. `guessed` says that the sizes are not drawn."""
+    found = outline_objects(video, objects, segmenter, advance)
+    good = found.has_polygon & (found.scores >= LEAST_CONFIDENCE)
+    fit = boxes.paired_iou(tight_boxes(found[good]), boxes.clip(objects.xyxy[good], video.size_wh))
+    good[good] = fit >= (LEAST_FIT_TO_GUESS if guessed else LEAST_FIT)
+    return objects.changed(polygons=(p if ok else None for p, ok in zip(found.polygons, good, strict=True)))
+
+
+def fit_boxes(objects: Tracks, style: Style, least_overlap: float = MOST_CORRECTION) -> Tracks:
+    """Grow or shrink each box to its polygon. A polygon that disagrees with its box is dropped instead."""
+    rows = np.flatnonzero(objects.has_polygon)
+    fitted = style.box(tight_boxes(objects[rows]), objects.classes[rows])
+    agrees = boxes.paired_iou(fitted, objects.xyxy[rows]) >= least_overlap
+    xyxy, polygons = objects.xyxy.copy(), objects.polygons.copy()
+    xyxy[rows[agrees]], polygons[rows[~agrees]] = fitted[agrees], None
+    return objects.changed(xyxy=xyxy, polygons=polygons)
+
+
+@dataclass(frozen=True)
+class Refiner:
+    """SAM, if it is in use, and the person's way of drawing."""
+
+    video: Video
+    segmenter: Segmenter | None
+    style: Style
+
+    def refine(self, objects: Tracks, rows: Array, advance: Advance) -> tuple[Tracks, Array]:
+        """Outline and fit the chosen rows. Returns all objects, and which of them are fit to cut out."""
+        chosen = np.isin(np.arange(len(objects)), rows)
+        if self.segmenter is None or not len(rows):
+            return objects, chosen
+        fitted = fit_boxes(outline(self.video, objects[chosen], self.segmenter, advance), self.style)
+        return Tracks.join([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
+
+
+def refine_seeds(
+    video: Video,
+    seeds: Tracks,
+    segmenter: Segmenter | None,
+    advance: Advance,
+    box_size: tuple[float, float] | None = None,
+    most: int = SEED_OUTLINES,
+) -> tuple[Tracks, Refiner]:
+    """Outline the seeds. A drawn box stays as it is; one of `box_size` takes the size that SAM finds."""
+    if segmenter is None:
+        return seeds, Refiner(video, None, Style.learn(seeds[:0]))
+    guessed = np.isclose(boxes.sizes(seeds.xyxy), box_size or 0, atol=0.01).all(axis=1) & ~seeds.has_polygon
+    wanted = ~guessed & ~seeds.has_polygon
+    clear = wanted & fully_visible(seeds, video.size_wh)
+    chosen = np.isin(np.arange(len(seeds)), spread(np.flatnonzero(wanted if wanted.sum() <= most else clear), most))
+    drawn = outline(video, seeds[chosen], segmenter, advance)
+    style = Style.learn(drawn[clear[chosen]])
+    sized = fit_boxes(outline(video, seeds[guessed], segmenter, advance, guessed=True), style, least_overlap=0)
+    return Tracks.join([drawn, sized, seeds[~chosen & ~guessed]]).in_order(), Refiner(video, segmenter, style)

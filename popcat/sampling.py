@@ -1,0 +1,24 @@
+"""Choosing a few rows or frames out of many."""
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.tracks import Tracks
+
+MOST_HIDDEN = 0.45  # A box that a neighbour covers more than this may hold the wrong object's mask.
+
+
+def spread(items: Array, most: int) -> Array:
+    """At most this many items, evenly spaced, the last among them."""
+    return items if len(items) <= most else items[np.linspace(len(items) - 1, 0, most).round().astype(int)[::-1]]
+
+
+def fully_visible(objects: Tracks, size_wh: tuple[int, int]) -> Array:
+    """Which boxes are clear of the picture's edge, and not mostly behind a larger one."""
+    visible = (objects.xyxy[:, :2] > 0.5).all(axis=1) & (objects.xyxy[:, 2:] < np.subtract(size_wh, 0.5)).all(axis=1)
+    for frame in np.unique(objects.frames):
+        xyxy = objects.xyxy[objects.frames == frame]
+        covered = boxes.coverage(xyxy, xyxy) * (boxes.areas(xyxy)[:, None] < boxes.areas(xyxy))
+        visible[objects.frames == frame] &= covered.max(axis=1) <= MOST_HIDDEN
+    return visible

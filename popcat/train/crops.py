@@ -1,0 +1,183 @@
+"""Training batches: small, varied crops of the plates, with cut-outs pasted in."""
+
+import math
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import torch
+
+from popcat import boxes, outlines
+from popcat.boxes import Array
+from popcat.train.examples import Cutout, Examples, Plate
+from popcat.yolo import MASK_STRIDE, PADDING_GREY, STRIDE
+
+BATCH_PIXELS = 8 * 160 * 160
+SMALLEST_CROP, LARGEST_CROP = 160, 288
+DRAWN_SHARE = 0.35  # Of crops, when there are plates that nobody drew as well.
+ON_OBJECT = 0.6  # Share of crops around an object; the rest fall anywhere and teach the background.
+ZOOM = 1.4
+PASTE_ZOOM = 1.5
+PASTED_AREA = 0.25  # Pasted boxes cover up to about this share of a crop.
+MOST_PASTES = 6
+MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box.
+LEAST_IN_CROP = 0.3
+RECOLOUR = 0.5
+OCCLUDE = 0.3
+STRETCH = 1.15
+
+
+@dataclass
+class _Crop:
+    picture: Array
+    owners: Array  # For each pixel, 1 + the row of the outlined object that is seen there, or 0.
+    xyxy: list[Array] = field(default_factory=list)
+    classes: list[int] = field(default_factory=list)
+
+    def add(self, box: Array, class_index: int, polygon: Array | None) -> None:
+        size_wh = self.owners.shape[::-1]
+        if boxes.share_inside(box, size_wh) >= LEAST_IN_CROP:
+            self.xyxy.append(boxes.clip(box, size_wh))
+            self.classes.append(class_index)
+            if polygon is not None:
+                outlines.fill(self.owners, polygon, len(self.xyxy))
+
+
+class Batches:
+    def __init__(self, examples: Examples, random: np.random.Generator, *, vary_colours: bool = True) -> None:
+        self.examples, self.random, self.vary_colours = examples, random, vary_colours
+        every_box = np.concatenate([plate.objects.xyxy for plate in examples.plates])
+        longest = np.percentile(boxes.sizes(every_box).max(axis=1), 90) if len(every_box) else 0
+        self.side = int(np.clip(math.ceil(longest * 1.25 / STRIDE) * STRIDE, SMALLEST_CROP, LARGEST_CROP))
+        self.count = max(round(BATCH_PIXELS / self.side**2), 3)
+        self.turning = examples.turning_classes()
+        self.all_turn = bool(self.turning) and self.turning == {cutout.class_index for cutout in examples.cutouts}
+        drawn = np.array([plate.drawn for plate in examples.plates])
+        weights = np.where(drawn, DRAWN_SHARE / max(drawn.sum(), 1), (1 - DRAWN_SHARE) / max((~drawn).sum(), 1))
+        self.plate_odds = weights / weights.sum()
+        # A rare class is pasted as often as a common one.
+        classes = np.array([cutout.class_index for cutout in examples.cutouts], int)
+        self.cutout_odds = 1 / np.bincount(classes)[classes] / max(len(set(classes)), 1)
+
+    def next(self) -> dict[str, torch.Tensor]:
+        """One batch under the names that Ultralytics' losses read. `img` is uint8 BGR, (N, H, W, 3)."""
+        crops = [self._crop() for _ in range(self.count)]
+        xyxy = np.array([box for crop in crops for box in crop.xyxy], np.float32).reshape(-1, 4) / self.side
+        small = (self.side // MASK_STRIDE,) * 2
+        masks = [
+            cv2.resize((crop.owners == row + 1).astype(np.float32), small, interpolation=cv2.INTER_AREA)
+            for crop in crops
+            for row in range(len(crop.xyxy))
+        ]
+        class_maps = [np.array([0, *crop.classes])[crop.owners[::MASK_STRIDE, ::MASK_STRIDE]] for crop in crops]
+        arrays = {
+            "img": np.stack([crop.picture for crop in crops]),
+            "batch_idx": np.repeat(np.arange(self.count, dtype=np.float32), [len(crop.xyxy) for crop in crops]),
+            "cls": np.array([index for crop in crops for index in crop.classes], np.float32),
+            "bboxes": np.concatenate([boxes.centres(xyxy), boxes.sizes(xyxy)], axis=1),
+            "masks": np.array(masks, np.float32).reshape(-1, *small),
+            "sem_masks": np.stack(class_maps),
+        }
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _crop(self) -> _Crop:
+        crop = self._cut(self._plate())
+        if self.examples.cutouts:
+            room = self.random.uniform(-0.2, 1) * PASTED_AREA * self.side**2
+            for index in self.random.choice(len(self.cutout_odds), MOST_PASTES, p=self.cutout_odds):
+                if room > 0:
+                    room -= self._paste(crop, self.examples.cutouts[index])
+        if crop.xyxy and self.random.random() < OCCLUDE:
+            self._occlude(crop)
+        crop.picture = self._relight(crop.picture)
+        return crop
+
+    def _plate(self) -> Plate:
+        return self.examples.plates[self.random.choice(len(self.plate_odds), p=self.plate_odds)]
+
+    def _factor(self, most: float) -> float:
+        return most ** self.random.uniform(-1, 1)
+
+    def _linear(self, zoom: float, degrees: float) -> Array:
+        cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        stretch = self._factor(STRETCH)
+        mirror = self.random.choice([-1, 1])
+        return np.array([[cosine, -sine], [sine, cosine]]) @ np.diag([mirror * zoom * stretch, zoom])
+
+    def _warp(self, picture: Array, linear: Array, offset: Array, border: int) -> Array:
+        # OpenCV puts a pixel's centre at whole numbers, and boxes put it at +0.5.
+        transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
+        return cv2.warpAffine(picture, transform, (self.side, self.side), borderValue=(border,) * 4)
+
+    def _cut(self, plate: Plate) -> _Crop:
+        objects, size = plate.objects, np.array(plate.picture.shape[1::-1])
+        zoom = self._factor(ZOOM)
+        half = self.side / zoom / 2
+        if len(objects) and self.random.random() < ON_OBJECT:
+            centre = boxes.centres(objects.xyxy[self.random.integers(len(objects))])
+            centre = centre + self.random.uniform(-0.6, 0.6, 2) * half
+        else:
+            centre = self.random.uniform(0, size)
+        edge = np.minimum(half * 0.85, size / 2)
+        linear = self._linear(zoom, 90 * self.random.integers(4) if self.all_turn else 0)
+        offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
+        crop = _Crop(self._warp(plate.picture, linear, offset, PADDING_GREY), np.zeros((self.side,) * 2, np.int32))
+        corners = objects.xyxy.reshape(-1, 2, 2) @ linear.T + offset
+        xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        for row in np.flatnonzero(boxes.share_inside(xyxy, (self.side, self.side)) > 0):
+            polygon = objects.polygons[row]
+            crop.add(xyxy[row], objects.classes[row], None if polygon is None else polygon @ linear.T + offset)
+        return crop
+
+    def _paste(self, crop: _Crop, cutout: Cutout) -> float:
+        """Paste one object, unless it would hide another. Returns the area that it asked for."""
+        turns = cutout.class_index in self.turning
+        degrees = self.random.uniform(0, 360) if turns else self.random.normal(0, 3) * cutout.outlined
+        linear = self._linear(self._factor(PASTE_ZOOM), degrees)
+        offset = self.random.uniform(0.05, 0.95, 2) * self.side - linear @ boxes.centres(cutout.xyxy)
+        polygon = cutout.polygon @ linear.T + offset
+        # The box keeps the person's margins around the outline: side by side if upright, on average if turned.
+        tight = boxes.around(cutout.polygon)
+        margins = (cutout.xyxy - tight) / boxes.extents(tight)
+        if turns:
+            margins = np.array([-1, -1, 1, 1]) * (margins[2:] - margins[:2]).mean() / 2
+        elif linear[0, 0] < 0:
+            margins[[0, 2]] = -margins[[2, 0]]
+        box = boxes.around(polygon) + margins * boxes.extents(tight) * math.sqrt(abs(np.linalg.det(linear)))
+        others = np.array(crop.xyxy).reshape(-1, 4)
+        if boxes.coverage(others, box[None]).max(initial=0) <= MOST_COVERED:
+            pixels = cutout.pixels.copy()
+            if self.vary_colours and self.random.random() < RECOLOUR:
+                pixels[..., :3] = self._recolour(pixels[..., :3])
+            layer = self._warp(pixels, linear, offset, 0)
+            alpha = layer[..., 3].astype(np.float32) / 255
+            crop.picture = cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), crop.picture, alpha, 1 - alpha)
+            crop.owners[alpha > 0.5] = 0
+            crop.add(box, cutout.class_index, polygon if cutout.outlined else None)
+        return float(boxes.areas(box))
+
+    def _occlude(self, crop: _Crop) -> None:
+        """Hide part of an object behind a bar of background, as a pole or a sign would."""
+        box = crop.xyxy[self.random.integers(len(crop.xyxy))]
+        size = boxes.sizes(box) * self.random.permutation(
+            [self.random.uniform(0.15, 0.4), self.random.uniform(0.6, 1.6)]
+        )
+        bar = boxes.from_centres(self.random.uniform(box[:2], box[2:]), size)
+        left, top, right, bottom = boxes.clip(bar, (self.side, self.side)).astype(int)
+        source = self._plate().picture
+        crop.picture[top:bottom, left:right] = source[tuple(self.random.integers(source.shape[:2]))]
+        crop.owners[top:bottom, left:right] = 0
+
+    def _recolour(self, pixels: Array) -> Array:
+        """Another brightness and tint for one object: those that come later will not all look like the seeds."""
+        gains = self._factor(1.4) * 1.12 ** self.random.uniform(-1, 1, 3)
+        curve = (np.arange(256)[:, None] / 255) ** self._factor(1.4) * gains * 255
+        return cv2.LUT(np.ascontiguousarray(pixels), np.clip(curve, 0, 255).astype(np.uint8)[:, None])
+
+    def _relight(self, picture: Array) -> Array:
+        gains = self._factor(1.3) * 1.06 ** self.random.uniform(-1, 1, 3)
+        curve = (np.arange(256)[:, None] / 255) ** self._factor(1.3) * gains * 255
+        picture = cv2.LUT(picture, np.clip(curve, 0, 255).astype(np.uint8)[:, None])
+        if self.random.random() < 0.2:
+            picture = cv2.GaussianBlur(picture, (0, 0), self.random.uniform(0.4, 1.2))
+        return picture

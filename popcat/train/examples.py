@@ -1,0 +1,107 @@
+"""What training draws from: labelled pictures, and objects cut out to be pasted onto them."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from popcat import boxes, outlines
+from popcat.boxes import Array
+from popcat.sampling import fully_visible
+from popcat.tracks import Tracks
+from popcat.video import Video
+
+_MARGIN = 3
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A picture at the training scale in which every visible object is in `objects`. `drawn` is by a person."""
+
+    picture: Array
+    objects: Tracks
+    drawn: bool
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """One object as BGRA pixels, with its box and outline in those pixels. `outlined` is false for a plain box."""
+
+    pixels: Array
+    xyxy: Array
+    polygon: Array
+    class_index: int
+    outlined: bool
+
+
+@dataclass(frozen=True)
+class Examples:
+    plates: list[Plate] = field(default_factory=list)
+    cutouts: list[Cutout] = field(default_factory=list)
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(self.plates + other.plates, self.cutouts + other.cutouts)
+
+    def turning_classes(self) -> set[int]:
+        by_class: dict[int, list[Array]] = {}
+        for cutout in self.cutouts:
+            by_class.setdefault(cutout.class_index, []).extend([cutout.polygon] if cutout.outlined else [])
+        return {index for index, polygons in by_class.items() if turns_freely(polygons)}
+
+
+def turns_freely(polygons: list[Array]) -> bool:
+    """Whether objects of this kind lie at any angle, as fish and parts do, or share an upright, as people do."""
+    shapes = [cv2.moments(polygon) for polygon in polygons]
+    # Twice the angle of the long axis, as a complex number whose length is the elongation, from 0 to 1.
+    axes = np.array([complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) / max(m["mu20"] + m["mu02"], 1e-9) for m in shapes])
+    return len(axes) >= 3 and bool(abs(axes.real.mean()) < max(0.15, 0.55 * np.abs(axes).mean()))
+
+
+def gather(
+    video: Video,
+    size_wh: tuple[int, int],
+    objects: Tracks,
+    *,
+    plate_frames: Array,
+    cut: Array,
+    unknown: Tracks,
+    drawn: bool,
+) -> Examples:
+    """Make plates of `plate_frames`, with `unknown` areas painted out, and cut-outs of the rows marked in `cut`."""
+    factor = np.divide(size_wh, video.size_wh)
+    examples = Examples()
+    for frame, picture in video.frames([*plate_frames, *objects.frames[cut]], size_wh):
+        here = objects.frames == frame
+        rows = objects[here].scaled(factor)
+        whole = cut[here] & fully_visible(rows, size_wh)
+        examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
+        if frame in plate_frames:
+            painted = paint_out(picture, unknown.on_frame(frame).scaled(factor).xyxy, rows.xyxy)
+            examples.plates.append(Plate(painted, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), drawn))
+    return examples
+
+
+def paint_out(picture: Array, areas: Array, keep: Array) -> Array:
+    """Flatten `areas`, except where the boxes in `keep` are, so that what they hold is not taught as background."""
+    painted = picture.copy()
+    size_wh = picture.shape[1::-1]
+    for left, top, right, bottom in np.round(boxes.clip(areas, size_wh)).astype(int):
+        if right > left and bottom > top:
+            area = picture[top:bottom, left:right]
+            painted[top:bottom, left:right] = np.median(
+                np.concatenate([area[0], area[-1], area[:, 0], area[:, -1]]), axis=0
+            )
+    for left, top, right, bottom in np.round(boxes.clip(keep, size_wh)).astype(int):
+        painted[top:bottom, left:right] = picture[top:bottom, left:right]
+    return painted
+
+
+def _cut_out(picture: Array, objects: Tracks, row: int) -> Cutout:
+    box, outlined = objects.xyxy[row], objects.polygons[row] is not None
+    polygon = objects.polygons[row] if outlined else boxes.corners(box)
+    reach = boxes.around(polygon) + np.array([-_MARGIN, -_MARGIN, _MARGIN + 1, _MARGIN + 1])
+    left, top, right, bottom = boxes.clip(reach, picture.shape[1::-1]).astype(int)
+    origin = np.array([left, top], np.float32)
+    alpha = outlines.fill(np.zeros((bottom - top, right - left), np.uint8), polygon - origin, 255)
+    pixels = np.dstack([picture[top:bottom, left:right], cv2.GaussianBlur(alpha, (3, 3), 0.6)])
+    return Cutout(pixels, box - np.tile(origin, 2), polygon - origin, int(objects.classes[row]), outlined)

@@ -1,0 +1,70 @@
+"""Turn what is known about a video into training examples."""
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.detect.protocol import Detector
+from popcat.guidance import Guidance
+from popcat.matching import matching_rows
+from popcat.progress import Advance
+from popcat.propagate.stage import Propagation
+from popcat.refine.stage import Refiner
+from popcat.sampling import fully_visible, spread
+from popcat.tracks import Tracks
+from popcat.train.examples import Examples, Plate, gather, paint_out
+from popcat.video import Video
+
+DRAWN_PLATES = 24
+PROPAGATED_PLATES = 4  # For each seed frame.
+PROPAGATED_OUTLINES = 16
+COMPLETE = 0.6  # A frame with fewer boxes than this share of the fullest frame's is taken to be partly drawn.
+HELD = 0.7  # A propagated frame is used while this share of the seeds is still trusted on it.
+LOOK_ALIKE = 0.35  # Of the seeds' own median score.
+
+
+def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Examples:
+    """Frames that a person drew on. One with few boxes teaches its objects, but not what the background is."""
+    seeds, previous = guidance.seeds, guidance.previous.with_class_names(guidance.seeds.class_names)
+    rest = previous[np.isin(previous.frames, seeds.frames)]
+    objects = Tracks.join([seeds, rest.without_polygons()])
+    frames = spread(complete_frames(objects), DRAWN_PLATES)
+    cut = seeds.has_polygon if seeds.has_polygon.any() else np.ones(len(seeds), bool)
+    cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), 200))
+    return gather(video, size_wh, objects, plate_frames=frames, cut=cut, unknown=objects[:0], drawn=True)
+
+
+def complete_frames(objects: Tracks) -> Array:
+    frames, counts = np.unique(objects.frames, return_counts=True)
+    return frames[counts >= COMPLETE * counts.max()]
+
+
+def from_propagation(
+    refiner: Refiner, size_wh: tuple[int, int], guidance: Guidance, propagation: Propagation, advance: Advance
+) -> Examples:
+    """Frames near a seed frame. Those near a correction only give cut-outs, as their other boxes are not known."""
+    seeds, moved = guidance.seeds, propagation.trusted
+    frames, counts = np.unique(moved.frames, return_counts=True)
+    fullest = np.bincount(seeds.frames).max()
+    usable = frames[(counts >= HELD * fullest) & ~np.isin(frames, seeds.frames) & (not len(guidance.previous))]
+    plates = spread(usable, min(PROPAGATED_PLATES * len(complete_frames(seeds)), DRAWN_PLATES))
+    # The further from its seed, the more a box has to teach.
+    furthest = np.concatenate([plates, [rows.frames[-1] for _, rows in moved.by_id()]])
+    moved = moved[np.isin(moved.frames, furthest)]
+    rows = spread(np.flatnonzero(fully_visible(moved, refiner.video.size_wh)), PROPAGATED_OUTLINES)
+    moved, cut = refiner.refine(moved, rows, advance)
+    return gather(refiner.video, size_wh, moved, plate_frames=plates, cut=cut, unknown=propagation.unknown, drawn=False)
+
+
+def without_look_alikes(examples: Examples, detector: Detector) -> Examples:
+    """Paint out what a barely trained detector takes for objects: the person may not have drawn them all."""
+    plates = []
+    for plate in examples.plates:
+        found = detector.detect([plate.picture])[0]
+        known = matching_rows(found, plate.objects.changed(frames=0)) >= 0
+        apart = boxes.coverage(found.xyxy, plate.objects.xyxy).max(axis=1, initial=0) < 0.5
+        alike = found.scores >= LOOK_ALIKE * np.median(found.scores[known]) if known.any() else known
+        plates.append(
+            Plate(paint_out(plate.picture, found.xyxy[alike & apart], plate.objects.xyxy), plate.objects, plate.drawn)
+        )
+    return Examples(plates, examples.cutouts)

@@ -1,0 +1,100 @@
+"""TLD's P-N learning: tracks correct the detector, and the detector learns from the corrections.
+
+A box that a firm track passes through is a positive, even where the detector missed it. A detection that belongs to
+no track is a negative. What lies between the two is painted out.
+"""
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.matching import matching_rows
+from popcat.progress import Advance
+from popcat.refine.stage import Refiner
+from popcat.sampling import fully_visible, spread
+from popcat.tracking import link
+from popcat.tracking.observe import Sightings
+from popcat.tracks import Tracks
+from popcat.train.examples import Examples, gather
+
+STRETCHES, STRETCH_STEPS = 14, 10
+PLATES = 48
+OUTLINES = 32
+FIRM_TRACK = 0.5
+SHORTEST = 5
+DOUBTFUL = 0.2
+
+
+def sample_frames(frame_count: int, stride: int, seed_frames: Array, round_: int) -> Array:
+    """Short stretches across the video and from each seed, so that the cost does not grow with its length."""
+    span = STRETCH_STEPS * stride
+    if frame_count <= STRETCHES * span:
+        return np.union1d(np.arange(0, frame_count, stride), seed_frames)
+    starts = (np.arange(STRETCHES) + (0.5 + 0.37 * round_) % 1) * (frame_count - span) / STRETCHES
+    frames = (np.r_[starts.astype(int), spread(seed_frames, 4)][:, None] + np.arange(0, span, stride)).ravel()
+    return np.unique(frames[frames < frame_count])
+
+
+def from_tracks(
+    refiner: Refiner, size_wh: tuple[int, int], seen: Sightings, tracks: Tracks, only_seeded: bool, advance: Advance
+) -> Examples:
+    firm = [
+        id_
+        for id_, rows in tracks.by_id()
+        if only_seeded or rows.scores.max() == 1 or (len(rows) >= SHORTEST and rows.scores.mean() >= FIRM_TRACK)
+    ]
+    # The ends of a stretch are where tracks know least.
+    inner = seen.frames[1:-1][seen.scenes[:-2] == seen.scenes[2:]]
+    frames = spread(np.intersect1d(inner, tracks.frames) if only_seeded else inner, PLATES)
+    here = tracks[np.isin(tracks.frames, frames)]
+    objects = here[np.isin(here.ids, firm)]
+    objects = objects.without_polygons()
+    lasting = [rows for rows in link.link(seen) if len(rows) >= 3 and seen.boxes.scores[rows].mean() >= DOUBTFUL]
+    doubtful = Tracks.join([here, seen.boxes[np.concatenate([np.zeros(0, int), *lasting])]])
+    doubtful = doubtful[np.isin(doubtful.frames, frames) & (not only_seeded)]
+    sighting = matching_rows(objects, seen.boxes, 0.6)
+    clear = np.flatnonzero((sighting >= 0) & fully_visible(objects, refiner.video.size_wh))
+    clear = clear[~seen.carried[sighting[clear]]]
+    varied = clear[_most_varied(seen.looks[sighting[clear]], objects.xyxy[clear], OUTLINES)]
+    objects, cut = refiner.refine(objects, varied, advance)
+    unknown = _apart_from(doubtful, objects)
+    return gather(refiner.video, size_wh, objects, plate_frames=frames, cut=cut, unknown=unknown, drawn=False)
+
+
+def _apart_from(doubtful: Tracks, objects: Tracks) -> Tracks:
+    parts = (
+        rows[boxes.coverage(rows.xyxy, objects.on_frame(frame).xyxy).max(axis=1, initial=0) < 0.6]
+        for frame, rows in doubtful.by_frame()
+    )
+    return Tracks.join([doubtful[:0], *parts])
+
+
+def _most_varied(looks: Array, xyxy: Array, most: int) -> Array:
+    """Pick rows one by one, each the least like those already picked."""
+    if len(looks) <= most:
+        return np.arange(len(looks))
+    features = np.column_stack([looks.astype(np.float32), 60 * np.log(np.maximum(boxes.sizes(xyxy), 1))])
+    picked, distance = [0], np.full(len(looks), np.inf)
+    while len(picked) < most:
+        distance = np.minimum(distance, np.linalg.norm(features - features[picked[-1]], axis=1))
+        picked.append(int(distance.argmax()))
+    return np.unique(picked)
+
+
+def steadiness(seen: Sightings) -> float:
+    """The share of confident detections that last: a measure of a detector that needs no labels."""
+    confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
+    lasting = sum(confident[rows].sum() for rows in link.link(seen) if confident[rows].sum() >= 3)
+    return float(lasting / max(confident.sum(), 1))
+
+
+def speed_of(tracks: Tracks, fps: float) -> float | None:
+    """How fast the quicker objects move, in their own sizes a second."""
+    speeds = [
+        np.linalg.norm(np.diff(boxes.centres(rows.xyxy), axis=0), axis=1)
+        / boxes.extents(rows.xyxy[1:])
+        / np.diff(rows.frames)
+        for _, rows in tracks.by_id()
+    ]
+    every = np.concatenate([np.zeros(0), *speeds])
+    return float(np.percentile(every, 90) * fps) if len(every) else None

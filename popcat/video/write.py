@@ -1,0 +1,36 @@
+"""Writing video that every browser plays."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import chain, count
+from pathlib import Path
+
+import av
+import cv2
+
+from popcat.boxes import Array
+
+_TICKS = 90_000
+
+
+def write_video(
+    path: Path, pictures: Iterable[Array], fps: float, times: Iterable[float] | None = None, quality: int = 20
+) -> None:
+    """Encode BGR pictures as H.264 in MP4, at a steady rate or at the given seconds. `quality` is x264's CRF."""
+    pictures = iter(pictures)
+    first = next(pictures)
+    # H.264 in a browser needs even sides.
+    size = tuple(side + side % 2 for side in first.shape[1::-1])
+    with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
+        options = {"crf": str(quality), "preset": "veryfast", "g": "60"}
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = Fraction(1, _TICKS)
+        for second, picture in zip(
+            count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False
+        ):
+            frame = av.VideoFrame.from_ndarray(cv2.resize(picture, size), format="bgr24")
+            frame.pts, frame.time_base = round(second * _TICKS), Fraction(1, _TICKS)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
