@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx
-
-from popcat.errors import InputError
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone, Unavailable
+
+from popcat.errors import InputError
 
 Json = dict[str, Any]
 PAGE = 100
@@ -93,8 +93,9 @@ class LabelStudio:
     def tasks(self, project: int, fields: str, ids: Sequence[int] = ()) -> Iterator[Json]:
         """With these comma-separated fields. Unlike reading a task by its id, this never makes Label Studio predict."""
         options: Json = {"project": project, "include": fields, "page_size": PAGE, "resolve_uri": False, "review": True}
-        if {"annotations", "predictions", "drafts"} & set(fields.split(",")):
-            options["fields"] = "all"
+        if {"annotations", "predictions"} & set(fields.split(",")):
+            # The filter applies to the fields of annotations too.
+            options |= {"fields": "all", "include": f"{fields},result,was_cancelled,updated_at,parent_prediction"}
         if ids:
             only = {"filter": "filter:tasks:id", "operator": "in_list", "type": "Number", "value": list(ids)}
             options["query"] = json.dumps({"filters": {"conjunction": "and", "items": [only]}})

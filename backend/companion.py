@@ -8,6 +8,11 @@ from itertools import islice
 
 import cv2
 import numpy as np
+from popcat_backend.api import Json
+from popcat_backend.errors import Gone
+from popcat_backend.project import Project
+from popcat_backend.stamps import is_ours
+from popcat_backend.store import ProjectState
 
 from popcat import boxes
 from popcat.boxes import Array
@@ -18,11 +23,6 @@ from popcat.progress import Advance
 from popcat.sampling import spread
 from popcat.tracks import Tracks
 from popcat.video import Video
-from popcat_backend.api import Json
-from popcat_backend.errors import Gone
-from popcat_backend.project import Project
-from popcat_backend.stamps import is_ours
-from popcat_backend.store import ProjectState
 
 UPLOAD_BATCH = 25
 SAME_OBJECT = 0.25
@@ -68,7 +68,7 @@ def post_polygons(
     if companion is None:
         return None
     api, by_frame = project.api, dict(tracks.by_frame())
-    existing = _tasks_by_frame(project, companion, source_task, "id,data,annotations,drafts,predictions")
+    existing = _tasks_by_frame(project, companion, source_task, "id,data,annotations,predictions")
     chosen = spread(np.arange(len(video)), len(video) if wanted == "all" else wanted).tolist() if create else []
     new = [frame for frame in chosen if frame in by_frame and frame not in existing]
 
@@ -83,7 +83,7 @@ def post_polygons(
         advance(done / (len(existing) + len(new)))
         data, prediction = content(frame)
         ours = next(filter(is_ours, task["predictions"]), None)
-        if task["annotations"] or task["drafts"] or (ours and ours["result"] == prediction["result"]):
+        if task["annotations"] or (ours and ours["result"] == prediction["result"]) or project.drafts(task["id"]):
             continue
         if ours:
             api.patch(f"/api/predictions/{ours['id']}/", prediction)

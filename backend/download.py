@@ -12,15 +12,15 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
-
-from popcat.errors import InputError
-from popcat.video import Video, open_video
 from popcat_backend.api import Json
 from popcat_backend.config import Config, is_loopback, listed
 from popcat_backend.errors import DownloadFailed
 from popcat_backend.project import Project
 from popcat_backend.stamps import digest
 from popcat_backend.store import replacing
+
+from popcat.errors import InputError
+from popcat.video import Video, open_video
 
 STORAGE_SCHEMES = {"s3", "gs", "azure-blob", "azure-spi"}
 MOST_REDIRECTS = 5
@@ -34,7 +34,8 @@ def fetch_video(project: Project, task: Json) -> Video:
     name, config = file_name(address), project.config
     try:
         with _open(project, task["id"], address.strip()) as response:
-            if response.is_server_error or response.status_code == 429:
+            # Not 500, which is how Label Studio reports a missing upload.
+            if response.status_code in (408, 429, 502, 503, 504):
                 raise DownloadFailed(f"The server of {name} answered {response.status_code}.")
             if not response.is_success:
                 hint = " Add a Local Files storage that covers it." if "/local-files" in address else ""

@@ -3,6 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from popcat_backend.api import Json
+from popcat_backend.companion import with_polygon_edits
+from popcat_backend.situation import Situation
 
 from popcat.guidance import Guidance
 from popcat.matching import matching_rows
@@ -10,14 +13,15 @@ from popcat.runs import Run, read_run
 from popcat.tracking.finish import with_polygons_from
 from popcat.tracks import Tracks
 from popcat.video import Video
-from popcat_backend.api import Json
-from popcat_backend.companion import with_polygon_edits
-from popcat_backend.situation import Situation
 
 
-def newest_run(situation: Situation) -> Run | None:
+def newest_run(situation: Situation, *, with_polygons: bool = True) -> Run | None:
     delivered = situation.state.delivered
-    return read_run(situation.project.folder.revision(situation.id, delivered)) if delivered else None
+    return (
+        read_run(situation.project.folder.revision(situation.id, delivered), with_polygons=with_polygons)
+        if delivered
+        else None
+    )
 
 
 def current_labels(situation: Situation, video: Video, edits: dict[int, Json]) -> Tracks | None:

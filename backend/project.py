@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
-
 from popcat_backend.api import Json, LabelStudio
 from popcat_backend.config import Config
 from popcat_backend.controls import Controls, read_controls
@@ -50,6 +49,10 @@ class Project:
     def annotations(self, task: int) -> list[Json]:
         """Without the skips."""
         return [a for a in self.api.get(f"/api/tasks/{task}/annotations/") if not a.get("was_cancelled")]
+
+    def drafts(self, task: int) -> list[Json]:
+        """Everyone's: the task list has only those of the token's owner."""
+        return self.api.get(f"/api/tasks/{task}/drafts")
 
     def set_status(self, task: int, text: str, **more_data: object) -> None:
         """A `status` field that is the user's own is left alone, and ours goes beside it."""

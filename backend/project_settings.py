@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
+from popcat_backend.config import Config, listed
 from pydantic import ConfigDict, Field, NonNegativeInt
 
 from popcat.errors import InputError
 from popcat.settings import Choices, Settings
-from popcat_backend.config import Config, listed
 
 
 class ProjectSettings(Choices):

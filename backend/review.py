@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from popcat_backend.api import Json
+from popcat_backend.submits import Submit, moved_keyframes, without_geometry
 
 from popcat.errors import InputError
 from popcat.formats.label_studio import label_of, note_of, track_number
@@ -12,8 +14,6 @@ from popcat.formats.video_regions import Keyframes, Player
 from popcat.guidance import Guidance
 from popcat.matching import matching_rows
 from popcat.tracks import Tracks
-from popcat_backend.api import Json
-from popcat_backend.submits import Submit, moved_keyframes, without_geometry
 
 FIX_REACH = 15  # Frames on each side of a fix on which the old box is taken to be wrong too.
 _SPLIT = re.compile(r"split\s*(?:at\s*)?(?:frame\s*)?(\d{1,9})(?:\s*to\s*(?:track\s*)?(\d{1,9}))?", re.IGNORECASE)

@@ -4,10 +4,10 @@ import math
 from itertools import pairwise
 
 import numpy as np
-
-from popcat.tracks import Tracks
 from popcat_backend.situation import Situation
 from popcat_backend.store import Segment, TaskState
+
+from popcat.tracks import Tracks
 
 KEYFRAMES_A_TRACK = 120  # The editor's time goes by keyframes too: this many weigh as much as one track.
 SHORTEST = 100  # Frames.

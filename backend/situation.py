@@ -5,6 +5,13 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
+from popcat_backend.api import Json
+from popcat_backend.project import Project
+from popcat_backend.review import Review, compare
+from popcat_backend.stamps import digest
+from popcat_backend.store import Posted, Segment, TaskState
+from popcat_backend.submits import Submit, read_submit
+
 from popcat.errors import InputError
 from popcat.formats import mot
 from popcat.formats.label_studio import box_regions, track_number
@@ -13,12 +20,6 @@ from popcat.guidance import Guidance
 from popcat.runs import read_run
 from popcat.tracks import Tracks
 from popcat.video import Video
-from popcat_backend.api import Json
-from popcat_backend.project import Project
-from popcat_backend.review import Review, compare
-from popcat_backend.stamps import digest
-from popcat_backend.store import Posted, Segment, TaskState
-from popcat_backend.submits import Submit, read_submit
 
 REJECTED = "rejected.txt"
 SETTINGS_FOR_REVIEW = {"polygon_frames", "segment_tracks"}  # These change no label, so they call for no new run.

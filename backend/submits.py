@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from popcat.formats.label_configs import DONE
-from popcat.formats.label_studio import BOX_TYPE, box_regions, note_of
 from popcat_backend.api import Json
 from popcat_backend.controls import Controls
 from popcat_backend.stamps import digest, revision_of
 from popcat_backend.store import Posted, Segment
+
+from popcat.formats.label_configs import DONE
+from popcat.formats.label_studio import BOX_TYPE, box_regions, note_of
 
 MOVED = 0.005  # Percent. The editor rewrites numbers that nobody touched by less than this.
 

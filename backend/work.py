@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from popcat_backend.config import Config
 from redis import Redis, RedisError
 from rq import Queue
 from rq.serializers import JSONSerializer
 
 from popcat.errors import PopcatError
-from popcat_backend.config import Config
 
 # In order of priority. A quick worker keeps statuses and bookkeeping moving while a heavy one runs the models.
 QUICK_QUEUES = ("quick", "chores")
@@ -32,6 +32,10 @@ class Work:
     kind: str
     project: int
     task: int = 0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.project < 2**63 and 0 <= self.task < 2**63):
+            raise ValueError(f"Expected ids from 1, got project {self.project} and task {self.task}")
 
     @property
     def name(self) -> str:
@@ -72,6 +76,11 @@ class Backlog:
         (self.folder / f"{work.name}.{queue}").touch()
         with suppress(RedisError):
             self._dispatch(work, queue)
+
+    def catch_up(self) -> None:
+        """Look over every project that has been seen."""
+        for folder in self.folder.with_name("projects").glob("*"):
+            self.submit(Work("scan", int(folder.stem)), "chores")
 
     def first_time(self, what: str, seconds: int) -> bool:
         """False if the same thing was asked within these seconds. Without Redis, everything is new."""

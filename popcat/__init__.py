@@ -6,6 +6,8 @@ from typing import Any
 
 # Read by torch when it starts: huge pages spare SAM's large tensors most of their page faults.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+# A waiting thread spins for less long, or a job crawls whenever anything else wants a core.
+os.environ.setdefault("GOMP_SPINCOUNT", "20000")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `import popcat` does not import torch.
@@ -21,6 +23,7 @@ _HOMES = {
     "evaluate": "evaluation.scores",
     "export": "datasets.export",
     "open_video": "video",
+    "prepare_actions": "actions.prepare",
     "preview": "previews",
     "read_run": "runs",
     "track": "pipeline",

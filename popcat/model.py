@@ -19,11 +19,13 @@ class ModelFacts(BaseModel):
     """
     frame_side: the network sees a frame resized until the square root of its area is this many pixels.
     speed: how fast the quicker objects move, in their own sizes a second. It sets how often to detect.
+    levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
     """
 
     format_version: int = FORMAT_VERSION
     frame_side: float
     speed: float = WALKING_SPEED
+    levels: int = 1
 
     def scale_for(self, size_wh: tuple[int, int]) -> float:
         return self.frame_side / math.sqrt(size_wh[0] * size_wh[1])

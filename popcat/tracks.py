@@ -87,7 +87,7 @@ class Tracks:
                 columns[name] = np.full_like(getattr(self, name), values)
         return replace(self, **columns)
 
-    def with_class_names(self, names: Sequence[str]) -> "Tracks":
+    def with_class_names(self, names: Iterable[str]) -> "Tracks":
         """The same rows with classes renumbered to index `names`. Rows whose class is not in `names` are left out."""
         names = tuple(names)
         if names == self.class_names:

@@ -2,8 +2,8 @@
 
 import os
 import pickle
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,7 @@ def _build(layout: dict[str, Any], class_names: Sequence[str]) -> Network:
     kind = tasks.SegmentationModel if head.startswith("Segment") else tasks.DetectionModel
     network = kind(deepcopy(layout) | {"nc": len(class_names)}, verbose=False)
     network.names = dict(enumerate(class_names))
-    return network
+    return _checked_stride(network)
 
 
 def frozen_layers(network: Network) -> list[nn.Module]:
@@ -137,6 +137,12 @@ def load(source: str | Path) -> Network:
         raise InputError(f"The detector {source} cannot be loaded: {cause}.") from error
     if network.task not in ("detect", "segment") or not isinstance(network.model[-1], Detect):
         raise InputError(f"The detector {source} is not a YOLO model for boxes or segmentation.")
+    return _checked_stride(network)
+
+
+def _checked_stride(network: Network) -> Network:
+    if network.stride.max() > STRIDE:
+        raise InputError("Detectors with a P6 level are not supported. Use the same model without it.")
     return network
 
 
@@ -148,27 +154,48 @@ def save(network: Network, path: Path, input_side: int) -> None:
     torch.save({"model": stored, "train_args": stored.args}, path)
 
 
-def for_inference(network: Network) -> nn.Module:
-    """A fused copy that returns (N, 4 + classes + mask coefficients, anchors), then the mask prototypes if any."""
-    fused = deepcopy(network).float().eval().requires_grad_(False)
-    head = fused.model[-1]
-    if getattr(head, "one2one_cv2", None) is not None:
-        head.end2end = False
-    with warnings.catch_warnings(action="ignore"):
-        fused.fuse(verbose=False)
-    for layer in frozen_layers(fused)[1:]:
+def as_input(pictures: torch.Tensor) -> torch.Tensor:
+    """uint8 BGR (N, H, W, 3) to what Ultralytics' networks take: RGB from 0 to 1, (N, 3, H, W)."""
+    return pictures.flip(-1).permute(0, 3, 1, 2) / 255
+
+
+class Inference(nn.Module):
+    """A fused copy of a network, from pictures to its head's raw outputs. Only likely anchors need decoding.
+
+    Returns class logits (N, classes, anchors) and box distances (N, 4 * bins, anchors); for segmentation also mask
+    coefficients (N, masks, anchors) and prototypes (N, masks, H / 4, W / 4).
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = deepcopy(network).float().eval().requires_grad_(False)
+        head = self.network.model[-1]
+        if getattr(head, "one2one_cv2", None) is not None:
+            head.end2end = False
+        self.network.fuse(verbose=False)
+        for layer in frozen_layers(self.network)[1:]:
+            _fuse_resnet(layer.m)
+        head.training = True
+
+    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
+        outputs = self.network(as_input(pictures))
+        return [outputs[name] for name in ("scores", "boxes", "mask_coefficient", "proto") if name in outputs]
+
+
+@contextmanager
+def quick_trunk(network: Network, dtype: torch.dtype) -> Iterator[None]:
+    """While training, a frozen trunk is replaced by a fused copy of itself at this precision."""
+    layers = frozen_layers(network)[1:]
+    originals = [layer.m for layer in layers]
+    for layer in layers:
+        layer.m = deepcopy(layer.m).eval()
         _fuse_resnet(layer.m)
-    head.export, head.format, head.dynamic = True, "torchscript", True
-    # Box corners need more digits than bfloat16 has.
-    decode = head._inference
-
-    def decode_exactly(outputs: dict[str, Any]) -> torch.Tensor:
-        exact = {key: [x.float() for x in value] if key == "feats" else value.float() for key, value in outputs.items()}
-        with torch.autocast(exact["boxes"].device.type, enabled=False):
-            return decode(exact)
-
-    head._inference = decode_exactly
-    return fused
+        layer.m.requires_grad_(False).to(dtype=dtype, memory_format=torch.channels_last)
+    try:
+        yield
+    finally:
+        for layer, original in zip(layers, originals, strict=True):
+            layer.m = original
 
 
 def _fuse_resnet(trunk: nn.Sequential) -> None:

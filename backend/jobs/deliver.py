@@ -3,12 +3,6 @@
 import shutil
 import time
 
-from popcat.formats import label_studio
-from popcat.formats.video_regions import Player
-from popcat.progress import Progress, unwatched
-from popcat.runs import Run
-from popcat.tracks import Tracks
-from popcat.video import Video
 from popcat_backend.api import Json
 from popcat_backend.companion import companion_of, post_polygons
 from popcat_backend.download import fetch_video
@@ -20,6 +14,13 @@ from popcat_backend.segments import plan_segments, segment_tasks
 from popcat_backend.situation import Situation
 from popcat_backend.stamps import holds, is_ours, revision_of, stamped
 from popcat_backend.store import Posted, Segment, TaskState
+
+from popcat.formats import label_studio
+from popcat.formats.video_regions import Player
+from popcat.progress import Progress, unwatched
+from popcat.runs import Run
+from popcat.tracks import Tracks
+from popcat.video import Video
 
 NEXT_CLICKS = "Reload, point at the {version} tab, click ⋮ and Duplicate Annotation, correct it and submit."
 
@@ -101,7 +102,7 @@ def _post(
 ) -> None:
     """Post the revision unless it is there, and remove our other predictions unless someone's work came from them."""
     regions = posted.shown_in(segment)
-    facts = project.api.task(project.id, task, "id,annotations,drafts,predictions")
+    facts = project.api.task(project.id, task, "id,annotations,predictions")
     ours = list(filter(is_ours, facts["predictions"]))
     current = next((prediction for prediction in ours if holds(prediction, key, regions)), None)
     if current is None and not instead_of_segments:
@@ -111,7 +112,7 @@ def _post(
             "/api/predictions/",
             {"task": task, "result": regions, "score": score, "model_version": posted.model_version},
         )
-    work = [*facts["annotations"], *facts["drafts"]]
+    work = [*facts["annotations"], *project.drafts(task)]
     parents, revisions = (
         {w.get("parent_prediction") for w in work},
         {revision_of(w["result"]) for w in work} - {None, key},

@@ -3,12 +3,6 @@
 import shutil
 from pathlib import Path
 
-import popcat
-from popcat.errors import InputError
-from popcat.formats import mot
-from popcat.guidance import Guidance
-from popcat.runs import Run, read_run
-from popcat.video import Video
 from popcat_backend.companion import submitted_polygons
 from popcat_backend.download import fetch_video
 from popcat_backend.errors import Stopped
@@ -19,6 +13,13 @@ from popcat_backend.project_settings import offered
 from popcat_backend.situation import REJECTED, Situation
 from popcat_backend.store import Posted, TaskState
 from popcat_backend.work import Work
+
+import popcat
+from popcat.errors import InputError
+from popcat.formats import mot
+from popcat.guidance import Guidance
+from popcat.runs import Run, read_run
+from popcat.video import Video
 
 
 def label(ticket: Ticket) -> None:

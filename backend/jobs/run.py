@@ -6,15 +6,15 @@ from contextlib import suppress
 from importlib import import_module
 
 from filelock import Timeout
-from redis import RedisError
-
-from popcat.errors import InputError, PopcatError
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone, Stopped, Unavailable
 from popcat_backend.jobs.ticket import Ticket
 from popcat_backend.project import Project
 from popcat_backend.store import ProjectState, TaskState
 from popcat_backend.work import Backlog, Work
+from redis import RedisError
+
+from popcat.errors import InputError, PopcatError
 
 # Each kind's module and function. They are imported on use, so that the quick worker never loads torch.
 JOBS = {

@@ -1,12 +1,13 @@
 """Look at one task, and queue whatever it needs."""
 
-from popcat.formats.video_regions import rate_of
 from popcat_backend.download import fetch_video
 from popcat_backend.jobs.ticket import Ticket
 from popcat_backend.situation import Situation
-from popcat_backend.store import TaskState
 from popcat_backend.stamps import digest
+from popcat_backend.store import TaskState
 from popcat_backend.work import Work
+
+from popcat.formats.video_regions import rate_of
 
 WAITING = "waiting for boxes. Pick a label, draw a box around each object on one frame, and submit."
 UNPLAYABLE = (
@@ -67,7 +68,7 @@ def sync_task(ticket: Ticket, task: int) -> None:
 
 def _is_being_edited(situation: Situation) -> bool:
     ids = [situation.id, *(segment.task for segment in situation.state.segments)]
-    return any(task["drafts"] for task in situation.project.api.tasks(situation.project.id, "id,drafts", ids))
+    return any(map(situation.project.drafts, ids))
 
 
 def _prepare(situation: Situation) -> None:
@@ -75,8 +76,8 @@ def _prepare(situation: Situation) -> None:
     project, rate_key = situation.project, situation.project.controls.rate_key
 
     def untouched() -> bool:
-        task = project.api.task(project.id, situation.id, "id,annotations,drafts,predictions")
-        return not (task["annotations"] or task["drafts"] or task["predictions"])
+        task = project.api.task(project.id, situation.id, "id,annotations,predictions")
+        return not (task["annotations"] or project.drafts(situation.id) or task["predictions"])
 
     if rate_key and not situation.task["data"].get(rate_key) and untouched():
         video = fetch_video(project, situation.task)

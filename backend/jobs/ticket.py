@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from popcat.progress import Progress
 from popcat_backend.errors import Stopped, Unavailable
 from popcat_backend.project import Project
 from popcat_backend.work import TAKEN, Backlog, Work
+
+from popcat.progress import Progress
 
 CHECK_SECONDS = 0.5
 STATUS_SECONDS = 4

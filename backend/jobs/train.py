@@ -7,14 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-
-from popcat.boxes import Array
-from popcat.errors import InputError
-from popcat.runs import staged
-from popcat.tracks import Tracks
-from popcat.train.lessons import complete_frames
-from popcat.train.project import LabelledVideo, score_model, train_model
-from popcat.video import Video
 from popcat_backend.api import Json
 from popcat_backend.companion import submitted_polygons, with_polygon_edits
 from popcat_backend.download import fetch_video
@@ -26,6 +18,14 @@ from popcat_backend.situation import Situation
 from popcat_backend.stamps import digest
 from popcat_backend.store import ModelRecord, ProjectState
 from popcat_backend.work import Work
+
+from popcat.boxes import Array
+from popcat.errors import InputError
+from popcat.runs import staged
+from popcat.tracks import Tracks
+from popcat.train.lessons import complete_frames
+from popcat.train.project import LabelledVideo, score_model, train_model
+from popcat.video import Video
 
 HOLD_OUT_ONE_IN = 4
 FEWEST_FAIR_FRAMES = 3
@@ -97,12 +97,12 @@ def _labelled(situation: Situation, edits: dict[int, Json]) -> LabelledVideo:
     """Seeds, anchors and Done reviews are truth. The rest of a prediction is a guess."""
     video = fetch_video(situation.project, situation.task)
     review, labels = situation.review(video), situation.project.controls.labels
-    said, run = review.guidance, newest_run(situation)
+    said, run = review.guidance, newest_run(situation, with_polygons=False)
     if situation.is_done:
         rows = review.vouched.changed(scores=1)
     elif run and situation.state.delivered == situation.state.wanted:
         # The newest prediction holds the person's boxes already, at their real size in fixed-box mode.
-        rows = run.tracks.without_polygons()
+        rows = run.tracks
     elif situation.project.settings.box_size:
         raise InputError("its points have not been sized yet")
     else:

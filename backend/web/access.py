@@ -4,7 +4,6 @@ import hmac
 from urllib.parse import urlsplit
 
 from flask import Request
-
 from popcat_backend.config import Config, is_loopback
 
 

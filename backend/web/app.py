@@ -6,10 +6,6 @@ from collections import Counter
 
 import orjson
 from flask import Flask, Response, abort, jsonify, request
-from redis import RedisError
-from werkzeug.exceptions import HTTPException
-
-from popcat.errors import PopcatError
 from popcat_backend.api import Json, LabelStudio
 from popcat_backend.config import Config
 from popcat_backend.controls import read_controls
@@ -18,6 +14,10 @@ from popcat_backend.stamps import digest
 from popcat_backend.web.access import refusal
 from popcat_backend.web.model import REPEAT_SECONDS, PopcatBackend
 from popcat_backend.work import QUEUES, Backlog, Work
+from redis import RedisError
+from werkzeug.exceptions import HTTPException
+
+from popcat.errors import PopcatError
 
 MOST_REQUEST_BYTES = 256 * 2**20  # Just above what Label Studio itself accepts.
 TOKEN_TRUSTED_SECONDS = 60
@@ -67,6 +67,8 @@ def create_app(config: Config | None = None) -> Flask:
     def metrics() -> Response:
         return Response(_metrics(backend.backlog), mimetype="text/plain")
 
+    # Submits may have been missed while this process was down.
+    backend.backlog.catch_up()
     app.register_error_handler(Exception, _explain)
     return app
 

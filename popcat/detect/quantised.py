@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from io import StringIO
 
 import torch
@@ -12,7 +13,6 @@ import torch
 from popcat import yolo
 from popcat.boxes import Array
 from popcat.detect.yolo import Engine, padded
-from popcat.train.loop import as_input
 
 # Without this package both libraries fall back to a telemetry stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -21,38 +21,26 @@ import nncf  # noqa: E402
 import openvino  # noqa: E402
 
 
-class _FromPictures(torch.nn.Module):
-    def __init__(self, network: torch.nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, pictures: torch.Tensor) -> object:
-        return self.network(as_input(pictures))
-
-
 def quantised_engine(network: yolo.Network, samples: Sequence[Array]) -> Engine:
-    """An engine for pictures of the size of `samples`, whose ranges it is calibrated on."""
+    """An engine whose ranges are calibrated on `samples`."""
     calibration = [padded([sample]) for sample in samples]
     nncf.set_log_level(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
-        source = _FromPictures(yolo.for_inference(network).cpu()).eval()
-        traced = torch.jit.trace(source, torch.from_numpy(calibration[0]), check_trace=False)
-        converted = openvino.convert_model(traced, input=[(calibration[0].shape, openvino.Type.u8)])
-        quantised = nncf.quantize(
-            converted,
-            nncf.Dataset(calibration),
-            subset_size=len(calibration),
-            preset=nncf.QuantizationPreset.MIXED,
-            # Box decoding stays in floating point: eight bits cannot place an edge.
-            ignored_scope=nncf.IgnoredScope(
-                patterns=[r".*\.dfl.*"], types=["Multiply", "Subtract", "Divide", "Sigmoid"], validate=False
-            ),
-        )
-    config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-    queue = openvino.AsyncInferQueue(openvino.Core().compile_model(quantised, "CPU", config))
+        example = torch.from_numpy(calibration[0])
+        converted = openvino.convert_model(torch.export.export(yolo.Inference(network).cpu(), (example,)))
+        converted.reshape(example.shape)
+        options = {"subset_size": len(calibration), "preset": nncf.QuantizationPreset.MIXED}
+        quantised = nncf.quantize(converted, nncf.Dataset(calibration), **options)
+
+    @cache
+    def requests_for(shape: tuple[int, ...]) -> openvino.AsyncInferQueue:
+        fixed = quantised.clone()
+        fixed.reshape([1, *shape])
+        config = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        return openvino.AsyncInferQueue(openvino.Core().compile_model(fixed, "CPU", config))
 
     def run(pictures: Array) -> list[list[Array]]:
-        outputs: list[list[Array]] = [[] for _ in pictures]
+        queue, outputs = requests_for(pictures.shape[1:]), [list[Array]() for _ in pictures]
         queue.set_callback(
             lambda request, index: outputs[index].extend(t.data[0].copy() for t in request.output_tensors)
         )

@@ -73,15 +73,15 @@ def _checked(tracker: PointTracker, pictures: list[Array], first: Array, positio
     """(T, N, 5): each box, then its likeness to the seed, which is 0 from the first failed check on."""
     path, errors = tracker.follow(pictures, first)
     size_wh = pictures[0].shape[1::-1]
-    patches = np.stack([_patches(picture, xyxy) for picture, xyxy in zip(pictures, path, strict=True)])
-    likeness = (patches * patches[0]).sum(axis=-1)
+    seen = np.stack([patches(picture, xyxy) for picture, xyxy in zip(pictures, path, strict=True)])
+    likeness = (seen * seen[0]).sum(axis=-1)
     holds = (errors <= MOST_DRIFT * boxes.extents(first)) & (likeness >= LEAST_LIKENESS)
     if positional_filter:
         holds &= boxes.share_inside(path, size_wh) >= LEAST_INSIDE * boxes.share_inside(first, size_wh)
     return np.concatenate([path, np.where(np.logical_and.accumulate(holds), likeness, 0)[..., None]], axis=-1)
 
 
-def _patches(picture: Array, xyxy: Array) -> Array:
+def patches(picture: Array, xyxy: Array) -> Array:
     """A zero-mean unit vector for each box, so that a dot product is the normalised cross-correlation."""
     crops = [
         cv2.resize(

@@ -9,7 +9,7 @@ from popcat.boxes import Array
 from popcat.tracking.observe import Sightings
 from popcat.tracks import NO_ID, Tracks
 
-LONGEST_BRIDGE = 45  # Frames. Past this the object keeps its id, but counts as not visible.
+LONGEST_BRIDGE = 60  # Frames. Past this the object keeps its id, but counts as not visible.
 LEAST_INSIDE = 0.5
 MOST_SMOOTHING = 30.0
 SMOOTHING = 2.0

@@ -12,27 +12,32 @@ from popcat.boxes import Array
 from popcat.tracking.looks import Likeness
 from popcat.tracking.observe import Sightings
 
-GAPS = (3, 10, 40, 150)  # Frames. Short gaps are closed first, so that long ones are judged on longer tracks.
-HEADING_ROWS = 8
+GAPS = (10, 40, 150)  # Frames. Short gaps are closed first, so that long ones are judged on longer tracks.
+HEADING_ROWS = 12
 LOOK_ROWS = 40
-PRIOR = 0.0  # Log odds for a join before any evidence: objects seldom vanish or appear in mid-picture.
+PRIOR = 7.0  # Log odds for a join before any evidence: objects seldom vanish or appear in mid-picture.
 AT_EDGE = -1.5  # They do at the edge.
 OTHER_CLASS = -2.0
 SIZE_CHANGE = 0.25
-GAP_COST = 0.6
+GAP_COST = 1.5
+STILL = 0.1
+SHAPE_CHANGE = 0.5
 SPREAD_FLOOR = 0.12
 
 
-def join(seen: Sightings, pieces: list[Array], likeness: Likeness) -> list[Array]:
+def join(seen: Sightings, pieces: list[Array]) -> list[Array]:
     steady = boxes.centres(seen.boxes.xyxy) - seen.camera[seen.steps]
     wander = _wander(seen, steady, pieces)
     stride = int(np.median(np.diff(seen.frames))) if len(seen.frames) > 1 else 1
+    # The area that each object has to itself: in a crowd, a newcomer near the spot is no surprise.
+    room = np.prod(seen.size_wh) / max(sum(map(len, pieces)) / len(seen.frames), 1)
     for longest in GAPS:
         if len(pieces) > 1:
             ends = _Ends(seen, steady, [rows[::-1] for rows in pieces])
             starts = _Ends(seen, steady, pieces)
+            likeness = Likeness.learn(seen.looks, seen.boxes.frames, pieces)
             before, after = _candidates(ends, starts, longest + stride - 1)
-            odds = _log_odds(ends, starts, before, after, wander, likeness, seen.size_wh)
+            odds = _log_odds(ends, starts, before, after, wander, likeness, room)
             pieces = _chain(pieces, before[odds > 0], after[odds > 0], odds[odds > 0])
     return pieces
 
@@ -80,21 +85,27 @@ def _candidates(ends: _Ends, starts: _Ends, longest: int) -> tuple[Array, Array]
     return before[same_scene], after[same_scene]
 
 
-def _log_odds(
-    ends: _Ends, starts: _Ends, a: Array, b: Array, wander: float, likeness: Likeness, size_wh: tuple[int, int]
-) -> Array:
+def _log_odds(ends: _Ends, starts: _Ends, a: Array, b: Array, wander: float, likeness: Likeness, room: float) -> Array:
     """Log odds that piece `b` continues piece `a`, against its being another object anywhere in the picture."""
     gap = starts.frame[b] - ends.frame[a]
     extent = np.exp((ends.log_size[a] + starts.log_size[b]).mean(axis=1) / 2)
     moved = starts.centre[b] - ends.centre[a]
-    forward, backward = (
-        np.linalg.norm(moved - v * gap[:, None], axis=1) for v in (ends.velocity[a], starts.velocity[b])
-    )
     spread = SPREAD_FLOOR + wander * gap
-    # A two-dimensional Cauchy: animals dart, and people turn round.
-    density = (1 + ((forward + backward) / 2 / extent / spread) ** 2) ** -1.5 / (2 * np.pi * spread**2)
-    odds = PRIOR + np.log(density * size_wh[0] * size_wh[1] / extent**2) - GAP_COST * np.log(gap)
-    odds -= np.log1p(((ends.log_size[a] - starts.log_size[b]) / SIZE_CHANGE) ** 2).sum(axis=1)
+
+    def density_for(velocity: Array) -> Array:
+        """A two-dimensional Cauchy: animals dart, and people turn round."""
+        miss = np.linalg.norm(moved - velocity * gap[:, None], axis=1) / extent
+        return (1 + (miss / spread) ** 2) ** -1.5 / (2 * np.pi * spread**2)
+
+    kept_going = np.sqrt(density_for(ends.velocity[a]) * density_for(starts.velocity[b]))
+    density = (1 - STILL) * kept_going + STILL * density_for(np.zeros(2))
+    odds = PRIOR + np.log(density * room / extent**2) - GAP_COST * np.log(gap)
+    # A box changes shape as its object turns, but keeps about the same diagonal.
+    grown = (
+        np.diff(np.logaddexp(*(2 * np.array([ends.log_size[a], starts.log_size[b]])).transpose(2, 0, 1)), axis=0)[0] / 2
+    )
+    reshaped = np.diff(ends.log_size[a] - starts.log_size[b])[:, 0]
+    odds -= 1.5 * np.log1p((grown / SIZE_CHANGE) ** 2) + 0.5 * np.log1p((reshaped / SHAPE_CHANGE) ** 2)
     odds += AT_EDGE * (ends.at_edge[a] | starts.at_edge[b]) + OTHER_CLASS * (ends.classes[a] != starts.classes[b])
     possible = odds > -4
     odds[possible] += likeness.evidence(ends.look[a[possible]], starts.look[b[possible]])

@@ -11,9 +11,9 @@ from popcat.matching import best_pairs
 from popcat.tracking.observe import Sightings
 
 STRONG = 0.35
-LEAST_OVERLAP = 0.35
+LEAST_OVERLAP = 0.45
 LEAST_WEAK_OVERLAP = 0.5
-DOUBT = 0.12  # A rival within this much overlap of the best match puts it in doubt.
+DOUBT = 0.25  # A rival within this much overlap of the best match puts it in doubt.
 OTHER_CLASS = 0.75
 
 

@@ -12,7 +12,7 @@ BANDS = 6
 _THUMBNAIL = (16, BANDS * 4)
 SIZE = BANDS * 8
 MOST_EVIDENCE = 4.0  # Log odds: a look alone never decides against everything else.
-SAME_BIAS = 0.55  # An object changes more across a real gap than within one unbroken track.
+SAME_BIAS = 0.5  # An object changes more across a real gap than within one unbroken track.
 
 
 def describe(picture: Array, xyxy: Array) -> Array:
@@ -45,6 +45,7 @@ class Likeness:
 
     @classmethod
     def learn(cls, looks: Array, frames: Array, tracks: list[Array]) -> "Likeness":
+        looks = looks.astype(np.float32)
         long = sorted((rows for rows in tracks if len(rows) >= 6), key=len, reverse=True)[:400]
         first, last = np.array([frames[rows[[0, -1]]] for rows in long]).reshape(-1, 2).T
         together = np.argwhere(np.triu((first[:, None] <= last) & (first <= last[:, None]), 1))

@@ -1,15 +1,14 @@
 """The streamed pass over the pictures. It notes all that tracking needs, so that tracking needs no pictures."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from popcat import boxes
+from popcat.ahead import ahead
 from popcat.boxes import Array
 from popcat.detect.protocol import Detector
 from popcat.matching import best_pairs
@@ -27,8 +26,6 @@ CARRY_FROM = 0.35  # The least score of a box that flow carries on when the dete
 CARRY_DECAY = 0.93
 CARRY_LIKENESS = 9.0  # How far its look may stray from the last detected one, in mean Lab levels.
 _GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 9), np.linspace(0.05, 0.95, 6)), axis=-1).reshape(-1, 2)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -111,17 +108,9 @@ def _detections(
 ) -> Iterator[tuple[Array, Tracks]]:
     """Decoding and detection each run a batch ahead in a thread, so that both overlap with flow."""
     pictures = (picture for _, picture in video.frames(frames, size_wh))
-    batches = _ahead(iter(lambda: list(islice(pictures, BATCH)), []))
-    for batch, found in _ahead((batch, detector.detect(batch)) for batch in batches):
+    batches = ahead(iter(lambda: list(islice(pictures, BATCH)), []))
+    for batch, found in ahead((batch, detector.detect(batch)) for batch in batches):
         yield from zip(batch, found, strict=True)
-
-
-def _ahead(items: Iterator[T]) -> Iterator[T]:
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(next, items, None)
-        while (item := pending.result()) is not None:
-            pending = pool.submit(next, items, None)
-            yield item
 
 
 def _merge(found: Tracks, known: Tracks) -> Tracks:

@@ -17,17 +17,19 @@ PIECE_SCORE = 0.3  # A piece that never reaches this is clutter.
 TRACK_SCORE = 0.45  # The better half of a track's boxes must average this.
 END_SCORE = 0.25  # Weaker boxes are trimmed from both ends.
 SHORTEST = 3
-SAME_OBJECT = 0.8  # A box that a stronger track covers this much, for most of its life, is a part of that object.
+SAME_OBJECT = 0.75  # A box that a stronger track covers this much, for most of its life, is a part of that object.
 
 
 def build_tracks(seen: Sightings, guidance: Guidance, *, only_seeded: bool = False) -> Tracks:
     seen = seen.only(without_rejected(seen.boxes, guidance))
-    pieces = [rows for rows in link(seen) if seen.boxes.scores[rows].max() >= PIECE_SCORE]
-    pieces = _without_doubles(seen, [trimmed for rows in pieces if len(trimmed := _trimmed(seen, rows))])
-    likeness = Likeness.learn(seen.looks.astype(np.float32), seen.boxes.frames, pieces)
-    tracks = [rows for rows in join(seen, pieces, likeness) if _believable(seen, rows)]
+    linked = [rows for rows in link(seen) if seen.boxes.scores[rows].max() >= PIECE_SCORE]
+    pieces = _without_doubles(seen, [trimmed for rows in linked if len(trimmed := _trimmed(seen, rows))])
+    tracks = [rows for rows in join(seen, pieces) if _believable(seen, rows)]
+    # A drawn object that the detector never finds again lives on for as long as flow carried it.
+    carried_on = {trimmed[-1]: rows[rows > trimmed[-1]] for rows in linked if len(trimmed := _trimmed(seen, rows))}
+    tracks = [np.r_[rows, carried_on[rows[-1]]] if _has_seed(seen, rows) else rows for rows in tracks]
     if only_seeded:
-        tracks = follow_seeds(seen, tracks, likeness, guidance)
+        tracks = follow_seeds(seen, tracks, Likeness.learn(seen.looks, seen.boxes.frames, tracks), guidance)
     if not tracks:
         return seen.boxes[:0]
     xyxy = finish.smoothed(seen, tracks)
@@ -39,7 +41,7 @@ def _has_seed(seen: Sightings, rows: Array) -> bool:
 
 
 def _trimmed(seen: Sightings, rows: Array) -> Array:
-    firm = np.flatnonzero((seen.boxes.scores[rows] >= END_SCORE) & (~seen.carried[rows] | _has_seed(seen, rows)))
+    firm = np.flatnonzero((seen.boxes.scores[rows] >= END_SCORE) & ~seen.carried[rows])
     return rows[firm[0] : firm[-1] + 1] if len(firm) else rows[:0]
 
 

@@ -9,11 +9,13 @@ import torch
 
 from popcat import boxes, outlines
 from popcat.boxes import Array
+from popcat.detect import pyramid
 from popcat.train.examples import Cutout, Examples, Plate
-from popcat.yolo import MASK_STRIDE, PADDING_GREY, STRIDE
+from popcat.yolo import MASK_STRIDE, PADDING_GREY
 
-BATCH_PIXELS = 8 * 160 * 160
-SMALLEST_CROP, LARGEST_CROP = 160, 288
+BATCH, CROP = 8, 160
+ZOOMED_OUT = 0.3  # Share of background crops that are taken from a smaller level of the pyramid.
+SHRUNK = 0.2
 DRAWN_SHARE = 0.35  # Of crops, when there are plates that nobody drew as well.
 ON_OBJECT = 0.6  # Share of crops around an object; the rest fall anywhere and teach the background.
 ZOOM = 1.4
@@ -46,10 +48,7 @@ class _Crop:
 class Batches:
     def __init__(self, examples: Examples, random: np.random.Generator, *, vary_colours: bool = True) -> None:
         self.examples, self.random, self.vary_colours = examples, random, vary_colours
-        every_box = np.concatenate([plate.objects.xyxy for plate in examples.plates])
-        longest = np.percentile(boxes.sizes(every_box).max(axis=1), 90) if len(every_box) else 0
-        self.side = int(np.clip(math.ceil(longest * 1.25 / STRIDE) * STRIDE, SMALLEST_CROP, LARGEST_CROP))
-        self.count = max(round(BATCH_PIXELS / self.side**2), 3)
+        self.side, self.count = CROP, BATCH
         self.turning = examples.turning_classes()
         self.all_turn = bool(self.turning) and self.turning == {cutout.class_index for cutout in examples.cutouts}
         drawn = np.array([plate.drawn for plate in examples.plates])
@@ -111,17 +110,22 @@ class Batches:
 
     def _cut(self, plate: Plate) -> _Crop:
         objects, size = plate.objects, np.array(plate.picture.shape[1::-1])
-        zoom = self._factor(ZOOM)
-        half = self.side / zoom / 2
-        if len(objects) and self.random.random() < ON_OBJECT:
-            centre = boxes.centres(objects.xyxy[self.random.integers(len(objects))])
-            centre = centre + self.random.uniform(-0.6, 0.6, 2) * half
+        on_object = len(objects) > 0 and self.random.random() < ON_OBJECT
+        if on_object:
+            box = objects.xyxy[self.random.integers(len(objects))]
+            level = int(pyramid.level_of(boxes.extents(box) * self._factor(pyramid.OVERLAP)))
         else:
-            centre = self.random.uniform(0, size)
+            level = int(self.random.integers(1, pyramid.MOST_LEVELS)) if self.random.random() < ZOOMED_OUT else 0
+        picture = plate.at_level(level)
+        shrink, zoom = picture.shape[1::-1] / size, self._factor(ZOOM) * pyramid.STEP**level
+        half = self.side / zoom / 2
+        centre = (
+            boxes.centres(box) + self.random.uniform(-0.6, 0.6, 2) * half if on_object else self.random.uniform(0, size)
+        )
         edge = np.minimum(half * 0.85, size / 2)
         linear = self._linear(zoom, 90 * self.random.integers(4) if self.all_turn else 0)
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
-        crop = _Crop(self._warp(plate.picture, linear, offset, PADDING_GREY), np.zeros((self.side,) * 2, np.int32))
+        crop = _Crop(self._warp(picture, linear / shrink, offset, PADDING_GREY), np.zeros((self.side,) * 2, np.int32))
         corners = objects.xyxy.reshape(-1, 2, 2) @ linear.T + offset
         xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
         for row in np.flatnonzero(boxes.share_inside(xyxy, (self.side, self.side)) > 0):
@@ -133,7 +137,7 @@ class Batches:
         """Paste one object, unless it would hide another. Returns the area that it asked for."""
         turns = cutout.class_index in self.turning
         degrees = self.random.uniform(0, 360) if turns else self.random.normal(0, 3) * cutout.outlined
-        linear = self._linear(self._factor(PASTE_ZOOM), degrees)
+        linear = self._linear(self._factor(PASTE_ZOOM) * (0.6 if self.random.random() < SHRUNK else 1), degrees)
         offset = self.random.uniform(0.05, 0.95, 2) * self.side - linear @ boxes.centres(cutout.xyxy)
         polygon = cutout.polygon @ linear.T + offset
         # The box keeps the person's margins around the outline: side by side if upright, on average if turned.

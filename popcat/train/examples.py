@@ -7,9 +7,11 @@ import numpy as np
 
 from popcat import boxes, outlines
 from popcat.boxes import Array
+from popcat.detect import pyramid
 from popcat.sampling import fully_visible
 from popcat.tracks import Tracks
 from popcat.video import Video
+from popcat.video.base import resized
 
 _MARGIN = 3
 
@@ -21,6 +23,14 @@ class Plate:
     picture: Array
     objects: Tracks
     drawn: bool
+
+    def at_level(self, level: int) -> Array:
+        return _at_level(self.picture, level)
+
+
+def _at_level(picture: Array, level: int) -> Array:
+    width, height = (max(round(side * pyramid.STEP**level), 1) for side in picture.shape[1::-1])
+    return resized(picture, (width, height))
 
 
 @dataclass(frozen=True)
@@ -97,8 +107,10 @@ def paint_out(picture: Array, areas: Array, keep: Array) -> Array:
 
 
 def _cut_out(picture: Array, objects: Tracks, row: int) -> Cutout:
-    box, outlined = objects.xyxy[row], objects.polygons[row] is not None
-    polygon = objects.polygons[row] if outlined else boxes.corners(box)
+    """At the level of the pyramid that the object belongs to."""
+    smaller = _at_level(picture, int(pyramid.level_of(boxes.extents(objects.xyxy[row]))))
+    picture, one = smaller, objects[[row]].scaled(np.divide(smaller.shape[1::-1], picture.shape[1::-1]))
+    box, polygon, outlined = one.xyxy[0], one.boxed_in().polygons[0], bool(one.has_polygon[0])
     reach = boxes.around(polygon) + np.array([-_MARGIN, -_MARGIN, _MARGIN + 1, _MARGIN + 1])
     left, top, right, bottom = boxes.clip(reach, picture.shape[1::-1]).astype(int)
     origin = np.array([left, top], np.float32)

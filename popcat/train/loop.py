@@ -4,7 +4,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from popcat import yolo
-from popcat.compute import half_precision
+from popcat.ahead import ahead
+from popcat.compute import fast_dtype, half_precision
 from popcat.progress import Advance
 from popcat.train.crops import Batches
 
@@ -12,11 +13,6 @@ PEAK_RATE = 0.004
 WHOLE_NETWORK_RATE = 0.002  # A trunk that is trained too would lose what it knows at the higher rate.
 WEIGHT_DECAY = 0.05
 WARM_UP = 0.15
-
-
-def as_input(pictures: torch.Tensor) -> torch.Tensor:
-    """uint8 BGR (N, H, W, 3) to what Ultralytics' networks take: RGB from 0 to 1, (N, 3, H, W)."""
-    return pictures.flip(-1).permute(0, 3, 1, 2) / 255
 
 
 def fit(network: yolo.Network, batches: Batches, steps: int, device: torch.device, advance: Advance) -> None:
@@ -30,20 +26,19 @@ def fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devic
         {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": WEIGHT_DECAY},
         {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0},
     ]
-    optimiser = torch.optim.AdamW(groups, foreach=True)
-    loss_of = yolo.loss_function(network)
-    for step in range(steps):
-        done = (step + 0.5) / steps
-        for group in optimiser.param_groups:
-            group["lr"] = (PEAK_RATE if frozen else WHOLE_NETWORK_RATE) * min(
-                done / WARM_UP, (1 - done) / (1 - WARM_UP)
-            )
-        batch = {name: tensor.to(device) for name, tensor in batches.next().items()}
-        with half_precision(device):
-            outputs = network(as_input(batch["img"]))
-        loss_of(tree_map_only(torch.Tensor, torch.Tensor.float, outputs), batch).backward()
-        torch.nn.utils.clip_grad_norm_(trained, 10, foreach=True)
-        optimiser.step()
-        optimiser.zero_grad()
-        advance((step + 1) / steps)
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    loss_of, peak = yolo.loss_function(network), PEAK_RATE if frozen else WHOLE_NETWORK_RATE
+    with yolo.quick_trunk(network, fast_dtype(device)):
+        for step, batch in enumerate(ahead(batches.next() for _ in range(steps))):
+            done = (step + 0.5) / steps
+            for group in optimiser.param_groups:
+                group["lr"] = peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+            targets = {name: tensor.to(device) for name, tensor in batch.items()}
+            with half_precision(device):
+                outputs = network(yolo.as_input(targets["img"]))
+            loss_of(tree_map_only(torch.Tensor, torch.Tensor.float, outputs), targets).backward()
+            torch.nn.utils.clip_grad_norm_(trained, 10, foreach=True)
+            optimiser.step()
+            optimiser.zero_grad()
+            advance((step + 1) / steps)
     network.eval()

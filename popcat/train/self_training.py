@@ -17,11 +17,11 @@ from popcat.tracking.observe import Sightings
 from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 
-STRETCHES, STRETCH_STEPS = 14, 10
+STRETCHES, STRETCH_STEPS = 12, 7
 PLATES = 48
-OUTLINES = 32
+OUTLINES = 16
 FIRM_TRACK = 0.5
-SHORTEST = 5
+SHORTEST = 4
 DOUBTFUL = 0.2
 
 

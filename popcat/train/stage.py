@@ -1,13 +1,13 @@
 """Teach a model one video: first from the seeds, then from its own tracks."""
 
 import math
-from copy import deepcopy
 
 import numpy as np
 import torch
 
-from popcat import yolo
+from popcat import boxes, yolo
 from popcat.compute import choose_device
+from popcat.detect import pyramid
 from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.guidance import Guidance
 from popcat.model import Model, ModelFacts
@@ -15,7 +15,7 @@ from popcat.progress import Advance, Progress, part
 from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
-from popcat.tracking.observe import Sightings, observe, stride_for
+from popcat.tracking.observe import observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
 from popcat.train import lessons, self_training
@@ -71,18 +71,22 @@ class Teacher:
 
     def teach(self, refiner: Refiner, guidance: Guidance, moved: Propagation, known: Tracks) -> Model:
         size_wh = self.model.facts.size_for(refiner.video)
+        self.levels = self.model.facts.levels = pyramid.MOST_LEVELS
         with self.progress.stage("examples") as advance:
             examples = lessons.from_seeds(refiner.video, size_wh, guidance)
             examples += lessons.from_propagation(refiner, size_wh, guidance, moved, advance)
-        self.learn_from_seeds(examples)
+        self.learn_from_seeds(examples, refiner.video)
         if self.settings.self_training:
             self.learn_from_tracks(refiner, guidance, known)
+        self.model.facts.levels = self.levels
         return self.model
 
-    def learn_from_seeds(self, examples: Examples) -> None:
+    def learn_from_seeds(self, examples: Examples, video: Video) -> None:
         with self.progress.stage("train") as advance:
             self.fit(examples, WARM_UP_SHARE, part(advance, 0, 0.3))
-            self.examples = examples if self.settings.only_seeded else without_look_alikes(examples, self.detector())
+            self.examples = examples
+            if not self.settings.only_seeded:
+                self.examples = without_look_alikes(examples, self.detector(), video)
             rest = FIRST_SHARE if self.settings.self_training else 1 - WARM_UP_SHARE
             self.fit(self.examples, rest, part(advance, 0.3, 1))
 
@@ -98,6 +102,7 @@ class Teacher:
                 seen = observe(video, self.detector(), frames, known, part(advance, 0, 0.2))
                 tracks = build_tracks(seen, guidance, only_seeded=self.settings.only_seeded)
                 facts.speed = self_training.speed_of(tracks, video.fps) or facts.speed
+                self.levels = pyramid.levels_for(boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh))
                 lesson = self_training.from_tracks(
                     refiner, size_wh, seen, tracks, self.settings.only_seeded, part(advance, 0.2, 0.35)
                 )

@@ -1,0 +1,43 @@
+# `make demo` and `make test` install all that they need. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+LABEL_STUDIO := label-studio==1.23.2
+
+.PHONY: install demo test lint redis browser
+
+install: .venv/installed redis
+
+demo: install .venv-label-studio/installed
+	$(BIN)/popcat-backend demo
+
+test: lint install .venv-label-studio/installed browser
+	$(BIN)/pytest
+
+# backend/ is installed as popcat_backend, and mypy goes by folder names.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .tools/source && ln -sfn ../../backend .tools/source/popcat_backend
+	MYPYPATH=.tools/source $(BIN)/mypy -p popcat -p popcat_backend -p benchmarks
+
+redis:
+	@scripts/install-program redis-server redis
+
+browser:
+	@scripts/install-program chromium chromium
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+.venv/installed: pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv
+	$(UV) pip install --quiet --python .venv --editable '.[dev]'
+	touch $@
+
+# Label Studio pins older versions of libraries that POPCat uses too.
+.venv-label-studio/installed: | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv-label-studio
+	$(UV) pip install --quiet --no-config --python .venv-label-studio $(LABEL_STUDIO)
+	touch $@

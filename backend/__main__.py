@@ -1,0 +1,3 @@
+from popcat_backend.cli import main
+
+main()

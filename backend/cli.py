@@ -1,0 +1,193 @@
+"""The `popcat-backend` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from popcat_backend.config import Config
+from typer import Argument, Option
+
+from popcat.cli import run_command
+from popcat.cli.bars import Bars
+from popcat.errors import PopcatError
+
+if TYPE_CHECKING:
+    from popcat_backend.project import Project
+
+app = typer.Typer(
+    help="POPCat's Label Studio backend.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+jobs = typer.Typer(help="List, cancel and retry jobs.", no_args_is_help=True)
+models = typer.Typer(help="List a project's models, and roll back.", no_args_is_help=True)
+actions = typer.Typer(help="Label an action dataset in Label Studio.", no_args_is_help=True)
+for name, group in (("jobs", jobs), ("models", models), ("actions", actions)):
+    app.add_typer(group, name=name)
+
+ProjectId = Annotated[int, Argument(help="The project's id in Label Studio.")]
+JobName = Annotated[str, Argument(help="A name from `jobs list`, such as label-3-17.")]
+BackendUrl = Annotated[str, Option("--url", help="The backend's address, as Label Studio reaches it.")]
+SheetFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of `popcat actions prepare`.")]
+DEFAULT_URL = "http://127.0.0.1:9090"
+
+
+def _project(id_: int) -> "Project":
+    from popcat_backend.project import Project
+
+    return Project(Config.load(), id_)
+
+
+@app.command()
+def serve(host: str = "127.0.0.1", port: Annotated[int, Option(min=1, max=65535)] = 9090) -> None:
+    """Run the web process, with workers and a private Redis unless REDIS_URL is set."""
+    from popcat_backend.commands.serve import serve
+
+    serve(Config.load(), host, port)
+
+
+@app.command()
+def worker() -> None:
+    """Run jobs from the Redis at REDIS_URL."""
+    from popcat_backend.commands.serve import run_workers
+
+    run_workers(Config.load())
+
+
+@app.command()
+def connect(
+    project: Annotated[int | None, Option(help="An existing project. Without it, a new one is made.")] = None,
+    title: Annotated[str, Option(help="The new project's title.")] = "POPCat",
+    label: Annotated[list[str] | None, Option(help="A label for the new project. Repeatable.")] = None,
+    settings: Annotated[str | None, Option(help="The project's settings, as JSON.")] = None,
+    url: BackendUrl = DEFAULT_URL,
+) -> None:
+    """Create or configure a project: its label config, model connection and webhook."""
+    from popcat_backend.commands.connect import connect
+
+    config = Config.load()
+    id_ = connect(config, url, project, title, label or (), settings)
+    print(f"Project {id_} is connected: {config.label_studio_url.rstrip('/')}/projects/{id_}/data")
+
+
+@app.command()
+def doctor(url: BackendUrl = DEFAULT_URL) -> None:
+    """Check Redis, the workers, the weights, the token and each connected project."""
+    from popcat_backend.commands.doctor import examine
+
+    healthy = True
+    for passed, name, text in examine(Config.load(), url.rstrip("/")):
+        print(f"{'ok  ' if passed else 'FAIL'} {name}: {text}", flush=True)
+        healthy &= passed
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def demo(
+    label_studio: Annotated[Path, Option(help="Label Studio's program.")] = Path(".venv-label-studio/bin/label-studio"),
+) -> None:
+    """Start Label Studio and the backend, and label a generated clip."""
+    from popcat_backend.commands.demo import demo
+
+    demo(label_studio)
+
+
+@app.command()
+def export(
+    project: Annotated[int, Option(help="The project's id in Label Studio.")],
+    out: Annotated[Path, Option(help="The folder to write into.")],
+    format: Annotated[
+        str | None, Option(help="A dataset format of `popcat export`. Without it, a run for each task.")
+    ] = None,
+    every: Annotated[int, Option(help="With --format, keep every Nth frame.")] = 1,
+    reviewed_only: Annotated[bool, Option("--reviewed-only", help="Leave out tasks that are not Done.")] = False,
+) -> None:
+    """Write each task's Done review, or else its newest prediction."""
+    from popcat_backend.commands.export import export_dataset, export_runs
+
+    if format:
+        with Bars() as bars:
+            export_dataset(_project(project), out, format, every, bars, reviewed_only=reviewed_only)
+        return
+    for _, line in export_runs(_project(project), out, reviewed_only=reviewed_only):
+        print(line)
+
+
+@app.command()
+def convert(project: ProjectId, source: Annotated[str, Argument(help="A task's id, or a video file to add.")]) -> None:
+    """Convert a video to one that browsers play, and upload it."""
+    from popcat_backend.commands.convert import convert
+
+    print(f"Task {convert(_project(project), source)} has a video that browsers play.")
+
+
+@jobs.command("list")
+def list_jobs() -> None:
+    """Show the jobs that are queued, running or failed."""
+    from popcat_backend.commands.manage import job_lines
+
+    print("\n".join(job_lines(Config.load())) or "No jobs.")
+
+
+@jobs.command()
+def cancel(name: JobName) -> None:
+    """Stop a job, or take it off the queue."""
+    from popcat_backend.commands.manage import cancel
+
+    cancel(Config.load(), name)
+
+
+@jobs.command()
+def retry(name: JobName) -> None:
+    """Queue a failed or cancelled job again."""
+    from popcat_backend.commands.manage import retry
+
+    retry(Config.load(), name)
+
+
+@models.command("list")
+def list_models(project: ProjectId) -> None:
+    """Show each version with its scores. A star marks the one in use."""
+    from popcat_backend.commands.manage import model_lines
+
+    print("\n".join(model_lines(_project(project))) or "No models yet.")
+
+
+@models.command()
+def rollback(
+    project: ProjectId, to: Annotated[int | None, Option(help="By default, the one in use before.")] = None
+) -> None:
+    """Put another version in use."""
+    from popcat_backend.commands.manage import use_model
+
+    print(f"Model {use_model(_project(project), to)} is in use.")
+
+
+@actions.command()
+def push(folder: SheetFolder, title: str = "Actions") -> None:
+    """Make a project with a task for each second of each clip."""
+    from popcat_backend.api import LabelStudio
+    from popcat_backend.commands.actions import push
+
+    api = LabelStudio(Config.load())
+    project = push(api, folder, title)
+    print(f"Project {project} is ready: {api.url}/projects/{project}/data")
+
+
+@actions.command()
+def pull(folder: SheetFolder, project: ProjectId) -> None:
+    """Fetch the submitted boxes and actions."""
+    from popcat_backend.api import LabelStudio
+    from popcat_backend.commands.actions import pull
+
+    print(f"{pull(LabelStudio(Config.load()), folder, project)} keyframes are labelled.")
+
+
+def main() -> None:
+    def run() -> None:
+        from redis import RedisError
+
+        try:
+            app(prog_name="popcat-backend")
+        except RedisError as error:
+            raise PopcatError("Redis does not answer. Run `popcat-backend doctor`.") from error
+
+    run_command(run)

@@ -1,0 +1,1 @@
+"""Measurements. docs/measurements.md has each command and its current figures."""

@@ -1,0 +1,208 @@
+"""Corrections and training, through a real Label Studio."""
+
+import json
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from popcat_backend.commands.demo import seed_regions, submit_seed
+from popcat_backend.jobs import train
+from popcat_backend.project import Project
+from popcat_backend.store import ModelRecord, ProjectState
+
+import popcat
+from popcat import Tracks, boxes
+from popcat.conveyor import KINDS, Conveyor
+from popcat.evaluation.scores import score
+from popcat.evaluation.truth import read_truth
+from popcat.formats.label_configs import video_config
+from popcat.formats.label_studio import box_regions
+from popcat.formats.video_regions import Keyframes, Player
+from popcat.matching import matching_rows
+from popcat.train.project import LabelledVideo
+from tests.backend.stack import predictions, status, submit, until, upload
+from tests.clips import Clip
+
+
+def tracks_of(result, player):
+    parts = (
+        Keyframes.of(r["value"], player).played().changed(ids=int(r["id"].split("-")[1]), scores=r["score"])
+        for r in box_regions(result)
+    )
+    return Tracks.join(parts)
+
+
+def newer_prediction(stack, project, task, than):
+    until(lambda: predictions(project, task)[-1]["id"] > than["id"] or status(project, task).startswith("failed"))
+    stack.wait_for(project, task)
+    return predictions(project, task)[-1]
+
+
+def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
+    project, player = stack.project(steps=200, polygon_frames=0), Player(clip.video, 30)
+    truth, visible = read_truth(clip.folder / "gt.txt"), clip.truth.on_frame(22).without_polygons()
+    # The seed has a box on the bare rail, and leaves out the brackets.
+    rail = Tracks.of([100, 0, 140, 11], ids=99, class_names=KINDS)
+    task = submit_seed(project, clip.path, Tracks.join([clip.seeds[clip.seeds.classes != 2], rail]))
+    stack.wait_for(project, task)
+    (first,) = predictions(project, task)
+    before = tracks_of(first["result"], player)
+
+    regions = {region["id"]: deepcopy(region) for region in first["result"]}
+    false = before[matching_rows(before, rail) >= 0].ids[0]
+    del regions[f"track-{false}"]
+    gear = visible[(visible.classes != 2) & (matching_rows(visible, before) >= 0)][[0]]
+    moved_id = before.ids[matching_rows(gear, before)[0]]
+    keys = regions[f"track-{moved_id}"]["value"]["sequence"]
+    keys[:] = sorted(
+        [*(k for k in keys if k["frame"] != 23), *seed_regions(gear, player, project.controls)[0]["value"]["sequence"]],
+        key=lambda k: k["frame"],
+    )
+    brackets = visible[visible.classes == 2]
+    for id_ in set(before.ids[matching_rows(before, clip.truth[clip.truth.classes == 2]) >= 0]):
+        regions.pop(f"track-{id_}", None)
+    spans = {
+        id_: (rows.frames[0], rows.frames[-1])
+        for id_, rows in before.by_id()
+        if f"track-{id_}" in regions and id_ != moved_id
+    }
+    early, late = min(spans, key=lambda id_: spans[id_][1]), max(spans, key=lambda id_: spans[id_][0])
+    regions[f"track-{late}"]["meta"]["text"] = [f"track {early}"]
+    submit(
+        project,
+        task,
+        [*regions.values(), *seed_regions(brackets, player, project.controls)],
+        parent_prediction=first["id"],
+    )
+
+    second = newer_prediction(stack, project, task, first)
+    after = tracks_of(second["result"], player)
+    errors = [scores.fp + scores.fn for scores in (score(rows, truth).overall for rows in (before, after))]
+    assert errors[1] < errors[0] * 0.7
+    assert len(brackets) and (matching_rows(Tracks.join([gear, brackets]), after, 0.99) >= 0).all()
+    assert after.ids[matching_rows(gear, after)[0]] == moved_id and false not in after.ids and late not in after.ids
+    assert after[after.ids == early].frames.max() == spans[late][1]
+    assert [prediction["id"] for prediction in predictions(project, task)] == [first["id"], second["id"]]
+
+    submit(project, task, second["result"], done=True)
+    stack.wait_for(project, task, "done")
+    project.api.post(f"/api/ml/{project.connection['id']}/train", {})
+    other = Clip.make(tmp_path, Conveyor(frames=30, size_wh=(320, 192), parts=7, random_seed=8))
+    unseeded = upload(project, other.path)
+    until(lambda: project.api.get("/api/ml/", project=project.id)[0]["model_version"] == "popcat-1", 300)
+    project.api.get(f"/api/tasks/{unseeded}/")
+    stack.wait_for(project, unseeded)
+    stack.settle()
+    (third,) = predictions(project, unseeded)
+    assert third["model_version"] == "popcat-1"
+    assert (
+        score(tracks_of(third["result"], Player(other.video, 30)), read_truth(tmp_path / "gt.txt")).overall.recall > 70
+    )
+    assert stack.started(project) == 3 and len(project.folder.models()) == 1
+
+    assert stack.run("export", "--project", project.id, "--out", tmp_path / "out").returncode == 0
+    reviewed, unreviewed = (popcat.read_run(tmp_path / "out" / f"task-{id_}") for id_ in (task, unseeded))
+    assert reviewed.report.reviewed and not unreviewed.report.reviewed
+    np.testing.assert_allclose(reviewed.tracks.xyxy, after.in_order().xyxy, atol=0.02)
+
+
+def test_training_is_coalesced_versioned_and_can_be_rolled_back(stack, clip):
+    project, stranger = stack.project(), stack.project()
+    tasks = [submit_seed(project, clip.path, clip.seeds) for _ in range(3)]
+    waiting, untouched = upload(project, clip.path), upload(stranger, clip.path)
+    theirs = project.api.post("/api/predictions/", {"task": tasks[2], "result": [], "model_version": "theirs"})
+    for task in tasks:
+        stack.wait_for(project, task)
+    for id_, owner in ((waiting, project), (untouched, stranger)):
+        owner.api.get(f"/api/tasks/{id_}/")
+    stack.settle()
+    assert not predictions(project, waiting)
+
+    accept = {"selectedItems": {"all": False, "included": tasks[:2]}, "model_version": ["popcat-0"]}
+    project.api.post("/api/dm/actions/", accept, id="predictions_to_annotations", project=project.id)
+    until(lambda: predictions(project, waiting))
+    stack.settle()
+    assert [status(project, task) for task in tasks[:2]] == ["done.", "done."] and stack.started(project, "train") == 1
+    assert [p["model_version"] for p in predictions(project, tasks[2])] == ["theirs", "popcat-1"]
+    assert predictions(project, tasks[2])[0]["id"] == theirs["id"] and not predictions(stranger, untouched)
+
+    # A new label, used in a seed; a skip; and a review that is withdrawn.
+    project.api.patch(f"/api/projects/{project.id}/", {"label_config": video_config([*KINDS, "bolt"])})
+    submit(project, waiting, [], was_cancelled=True)
+    bolts = submit_seed(project, clip.path, clip.seeds.changed(classes=0, class_names=("bolt",)))
+    stack.wait_for(project, bolts)
+    project.api.call("DELETE", f"/api/annotations/{max(a['id'] for a in project.annotations(tasks[1]))}/")
+    until(lambda: len(project.folder.models()) == 2)
+    stack.settle()
+    record = project.folder.models()[1]
+    assert set(record.trained_on) == {*tasks, bolts} and "too few" in record.decision
+    assert status(project, tasks[1]).startswith("ready")
+    assert [p["model_version"] for p in predictions(project, waiting)] == ["popcat-2"]
+
+    assert "*   2" in stack.run("models", "list", project.id).stdout
+    assert "Model 1 is in use" in stack.run("models", "rollback", project.id).stdout
+    until(lambda: [p["model_version"] for p in predictions(project, waiting)] == ["popcat-1"])
+    stack.settle()
+
+
+@pytest.mark.parametrize(("new_score", "trained_on", "wins"), [(50, [], True), (30, [], False), (30, [10], True)])
+def test_a_new_model_must_not_score_worse_on_fair_frames(
+    stack, clip, monkeypatch, tmp_path, new_score, trained_on, wins
+):
+    project = Project(stack.config.model_copy(update={"data_dir": tmp_path}), stack.project().id)
+    ModelRecord(version=1, trained_on={7: trained_on}).write(project.folder.model(1))
+    ProjectState(model=1).write(project.folder.path)
+    monkeypatch.setattr(train, "score_model", lambda model, *_: 40 if model == project.model else new_score)
+    record = ModelRecord(version=2)
+    assert (
+        train._judge(record, tmp_path, project, {7: LabelledVideo(clip.video, clip.truth, Tracks.of(), [0, 10, 20])})
+        == wins
+    )
+    assert record.scored_frames == 3 - len(trained_on) and (record.score is None) == bool(trained_on)
+
+
+def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(stack, tmp_path):
+    long = Clip.make(tmp_path, Conveyor(frames=200, size_wh=(160, 96), parts=4))
+    project = stack.project(segment_tracks=2, polygon_frames=0)
+    seeds = long.truth[np.isin(long.truth.frames, (0, 95, 105, 199))].without_polygons()
+    task = submit_seed(project, long.path, seeds)
+    assert "Review them in tasks" in stack.wait_for(project, task)
+    parts = [row["id"] for row in project.api.tasks(project.id, "id,data") if row["data"].get("segment_of") == task]
+    assert len(parts) == 2 and not predictions(project, task)
+    (first,), (second,) = (predictions(project, part) for part in parts)
+    shown = [tracks_of(prediction["result"], Player(long.video, 30)) for prediction in (first, second)]
+    assert shown[0].frames.max() < 100 <= shown[1].frames.min()
+
+    submit(project, parts[0], first["result"])
+    stack.wait_for(project, parts[0], "done")
+    submit(project, parts[1], second["result"][1:], done=True)
+    stack.wait_for(project, task, "done")
+    stack.run("export", "--project", project.id, "--out", tmp_path / "out")
+    (folder,) = (tmp_path / "out").iterdir()
+    expected = Tracks.join([shown[0], shown[1][shown[1].ids != shown[1].ids[0]]]).in_order()
+    run = popcat.read_run(folder)
+    assert run.report.reviewed and run.tracks.ids.tolist() == expected.ids.tolist() and stack.started(project) == 1
+    assert set(shown[0].ids) & set(shown[1].ids)
+    stack.settle()
+
+
+def test_label_studio_imports_our_export_and_labels_actions(stack, media, tmp_path):
+    clip = Clip.make(media / "actions", Conveyor(frames=50, size_wh=(160, 96), parts=4, fps=10))
+    run = clip.as_run(tmp_path / "run", clip.truth.changed(classes=0, class_names=('=a, "b" ね',), scores=0.8))
+    out, api = popcat.export(run, "label-studio", tmp_path / "out"), stack.project().api
+    imported = api.create_project("Imported", (out / "label_config.xml").read_text())
+    api.post(f"/api/projects/{imported}/import", json.loads((out / "tasks.json").read_text()))
+    (task,) = api.tasks(imported, "id,predictions")
+    assert {region["value"]["labels"][0] for region in task["predictions"][0]["result"]} == set(run.tracks.class_names)
+
+    folder = tmp_path / "set"
+    sheet = popcat.prepare_actions([run.folder], ["walk", "wave"], folder, clip_seconds=5)
+    actions = int(stack.run("actions", "push", folder).stdout.split()[1])
+    frame = next(task for task in api.tasks(actions, "id,data,predictions") if task["data"]["second"] == 3)
+    result = frame["predictions"][0]["result"]
+    chosen = result[0] | {"from_name": "actions", "type": "choices", "value": {"choices": ["wave", "walk"]}}
+    api.post(f"/api/tasks/{frame['id']}/annotations/", {"result": [*result, chosen]})
+    assert stack.run("actions", "pull", folder, actions).stdout.startswith("1 keyframes")
+    person = type(sheet).read(folder).keyframes[1].people[0]
+    assert (person.id, person.actions) == (sheet.keyframes[1].people[0].id, ["wave", "walk"])
+    assert boxes.paired_iou(np.array(person.box), np.array(sheet.keyframes[1].people[0].box)) > 0.999

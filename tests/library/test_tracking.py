@@ -1,0 +1,164 @@
+"""The tracker, stepped through scripted detections."""
+
+import numpy as np
+import pytest
+
+from popcat import Guidance, Tracks, open_video
+from popcat.matching import matching_rows
+from popcat.progress import unwatched
+from popcat.reruns import as_correction
+from popcat.tracking import looks
+from popcat.tracking.doubt import frames_to_check
+from popcat.tracking.observe import Sightings, observe
+from popcat.tracking.tracker import build_tracks
+from popcat.video.write import write_video
+from tests.clips import moving
+
+NOTHING = Tracks.of()
+
+
+def sightings(*objects, seeds=NOTHING, frames=100, cut=None):
+    """Each object's id decides its look. Flow is not available."""
+    found = Tracks.join(objects).in_order()
+    random = np.random.default_rng(0)
+    appearance = random.uniform(0, 200, (found.ids.max() + 1, looks.SIZE))[found.ids] + random.normal(
+        0, 2, (len(found), looks.SIZE)
+    )
+    seed = matching_rows(found, seeds, 0.9)
+    found = found.changed(ids=np.r_[seeds.ids, -1][seed], scores=np.where(seed >= 0, 1, found.scores))
+    steps = np.arange(frames)
+    per_box = found, np.full((len(found), 2), np.nan), appearance, np.zeros(len(found), bool)
+    return Sightings(*per_box, steps, np.zeros((frames, 2)), steps >= (cut or frames), (640, 480))
+
+
+def spans(tracks):
+    return {id_: (rows.frames[0], rows.frames[-1], len(rows)) for id_, rows in tracks.by_id()}
+
+
+def test_nothing_seen_gives_no_tracks():
+    assert not len(build_tracks(sightings(moving(1, [3], score=0.2)), Guidance(NOTHING)))
+
+
+def test_births_deaths_and_clutter():
+    seen = sightings(
+        moving(1, range(60)),
+        moving(2, range(30, 100), (50, 300)),
+        moving(3, [5], (400, 200)),
+        moving(4, range(100), (300, 400), score=0.15),
+    )
+    assert spans(build_tracks(seen, Guidance(NOTHING))) == {1: (0, 59, 60), 2: (30, 99, 70)}
+
+
+def test_an_occlusion_is_bridged_and_a_long_absence_is_a_gap():
+    tracks = build_tracks(
+        sightings(moving(1, [*range(20), *range(30, 60), *range(130, 160)]), frames=160), Guidance(NOTHING)
+    )
+    assert spans(tracks) == {1: (0, 159, 90)}
+    np.testing.assert_allclose(tracks.on_frame(25).xyxy, moving(1, [25]).xyxy, atol=1)
+    assert tracks.on_frame(25).scores < tracks.on_frame(10).scores
+
+
+def test_looks_decide_who_came_back():
+    before, after = range(40), range(60, 100)
+    a = [moving(1, before, (100, 200), (2, 0)), moving(1, after, (300, 200), (-2, 0))]
+    b = [moving(2, before, (300, 200), (-2, 0)), moving(2, after, (100, 200), (2, 0))]
+    tracks = build_tracks(sightings(*a, *b), Guidance(NOTHING))
+    left = tracks[tracks.xyxy[:, 0] < 120]
+    assert len(set(left.ids[left.frames < 10]) | set(left.ids[left.frames > 90])) == 1
+
+
+def test_a_cut_ends_every_track():
+    assert spans(build_tracks(sightings(moving(1, range(100)), cut=50), Guidance(NOTHING))) == {
+        1: (0, 49, 50),
+        2: (50, 99, 50),
+    }
+
+
+def test_a_track_has_one_class_by_vote():
+    flickering = Tracks.join(moving(1, [frame], name="truck" if frame % 4 else "person") for frame in range(40))
+    tracks = build_tracks(sightings(flickering), Guidance(NOTHING))
+    assert {tracks.class_names[index] for index in tracks.classes} == {"truck"} and len(spans(tracks)) == 1
+
+
+def test_jitter_is_smoothed_and_seeds_stay_exact():
+    true = moving(1, range(100), step=(0, 0), size=(60, 60))
+    noisy = true.changed(xyxy=true.xyxy + np.random.default_rng(0).normal(0, 1.5, (100, 4)))
+    seeds = noisy[[0, 50]].changed(ids=[7, 8])
+    tracks = build_tracks(sightings(noisy, seeds=seeds), Guidance(seeds))
+    assert spans(tracks) == {7: (0, 99, 100)}
+    np.testing.assert_array_equal(tracks[tracks.scores == 1].xyxy, seeds.xyxy)
+    sides = [np.abs(np.diff(rows.xyxy[:, 2:] - rows.xyxy[:, :2], axis=0)).mean() for rows in (tracks, noisy)]
+    assert sides[0] < sides[1] / 3
+
+
+def test_only_seeded_finds_its_object_again_among_others():
+    target = [moving(1, range(30)), moving(1, range(260, 300), (500, 400), (0, 0))]
+    others = [moving(2, range(300), (50, 200), (1, 0)), moving(3, range(100, 200), (50, 50), (0, 0))]
+    seeds = moving(9, [0])
+    tracks = build_tracks(sightings(*target, *others, seeds=seeds, frames=300), Guidance(seeds), only_seeded=True)
+    assert spans(tracks) == {9: (0, 299, 70)}
+
+
+def test_a_review_keeps_ids_removals_joins_and_splits():
+    kept, false, whole = moving(1, range(100)), moving(2, range(100), (50, 150)), moving(3, range(100), (50, 250))
+    early, late = moving(4, range(20), (50, 400)), moving(5, range(80, 100), (400, 400))
+    previous = Tracks.join(
+        [
+            kept.changed(ids=21),
+            whole.changed(ids=np.where(whole.frames < 40, 23, 24)),
+            early.changed(ids=25),
+            late.changed(ids=25),
+        ]
+    )
+    said = Guidance(NOTHING, previous, false.changed(ids=30), frozenset({23, 24, 25}))
+    tracks = build_tracks(sightings(kept, false, whole, early, late, moving(6, range(100), (500, 100), (0, 0))), said)
+    assert spans(tracks) == {21: (0, 99, 100), 23: (0, 39, 40), 24: (40, 99, 60), 25: (0, 99, 40), 31: (0, 99, 100)}
+
+
+def test_a_seed_file_with_more_frames_corrects_the_earlier_run():
+    earlier = Tracks.join([moving(1, range(50)), moving(2, range(50), (50, 150)), moving(3, range(50), (50, 250))])
+    seeds = Tracks.join([moving(1, [0]), moving(-1, [30], (52, 150)), moving(3, [30], (400, 400))])
+    said = as_correction(seeds, earlier)
+    assert said.seeds.ids.tolist() == [1, 2, 3]
+    assert 3 not in said.previous.ids and len(set(said.previous.ids)) == 3 and 30 not in said.previous.frames
+
+
+def test_the_frame_to_check_is_where_the_doubt_is():
+    track = moving(1, range(100))
+    seen = sightings(track.changed(scores=np.where(abs(track.frames - 70) < 3, 0.3, 0.9)))
+    assert abs(frames_to_check(seen, build_tracks(seen, Guidance(NOTHING)), np.array([0]))[0] - 70) <= 2
+
+
+class Replay:
+    """Reports the true boxes, except on the frames where it is blind."""
+
+    speed = 1.0
+
+    def __init__(self, truth, frames, blind=()):
+        self.class_names = truth.class_names
+        self.answers = iter(
+            truth.on_frame(-1 if frame in blind else frame).changed(ids=-1, scores=0.9) for frame in frames
+        )
+
+    def scale_for(self, _size):
+        return 1
+
+    def detect(self, pictures):
+        return [next(self.answers) for _ in pictures]
+
+
+@pytest.mark.parametrize("stride", [1, 4])
+def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
+    frames = range(0, 45, stride)
+    seen = observe(clip.video, Replay(clip.truth, frames, blind=range(1, 9)), frames, clip.seeds, unwatched)
+    tracks = build_tracks(seen, Guidance(clip.seeds))
+    match = matching_rows(clip.truth, tracks, 0.7)
+    seeded = np.isin(clip.truth.ids, clip.seeds.ids)
+    assert seen.carried.any() and (np.r_[tracks.ids, -1][match] == clip.truth.ids)[seeded].mean() > 0.95
+
+
+def test_a_cut_is_seen_in_the_pictures(clip, tmp_path):
+    pictures = [picture if frame < 10 else 255 - picture[::-1, ::-1] for frame, picture in clip.video.frames(range(20))]
+    write_video(tmp_path / "cut.mp4", pictures, 30)
+    seen = observe(open_video(tmp_path / "cut.mp4"), Replay(clip.truth, range(20)), range(20), NOTHING, unwatched)
+    assert np.flatnonzero(np.diff(seen.scenes)).tolist() == [9]
