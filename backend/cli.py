@@ -82,12 +82,12 @@ def doctor(url: BackendUrl = DEFAULT_URL) -> None:
 
 @app.command()
 def demo(
-    label_studio: Annotated[Path, Option(help="Label Studio's program.")] = Path(".venv-label-studio/bin/label-studio"),
+    label_studio: Annotated[Path | None, Option(help="Label Studio's program, if not the Makefile's.")] = None,
 ) -> None:
     """Start Label Studio and the backend, and label a generated clip."""
-    from popcat_backend.commands.demo import demo
+    from popcat_backend.commands.demo import LABEL_STUDIO, demo
 
-    demo(label_studio)
+    demo(label_studio or LABEL_STUDIO)
 
 
 @app.command()

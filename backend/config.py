@@ -13,11 +13,11 @@ from popcat.errors import InputError
 class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="POPCAT_", env_ignore_empty=True, populate_by_name=True)
 
-    label_studio_url: str = Field("", validation_alias="LABEL_STUDIO_URL")
-    api_key: SecretStr = Field(SecretStr(""), validation_alias="LABEL_STUDIO_API_KEY")
-    redis_url: SecretStr = Field(SecretStr(""), validation_alias="REDIS_URL")
-    user: str = Field("popcat", validation_alias="BASIC_AUTH_USER")
-    password: SecretStr = Field(SecretStr(""), validation_alias="BASIC_AUTH_PASS")
+    label_studio_url: str = Field(default="", validation_alias="LABEL_STUDIO_URL")
+    api_key: SecretStr = Field(default=SecretStr(""), validation_alias="LABEL_STUDIO_API_KEY")
+    redis_url: SecretStr = Field(default=SecretStr(""), validation_alias="REDIS_URL")
+    user: str = Field(default="popcat", validation_alias="BASIC_AUTH_USER")
+    password: SecretStr = Field(default=SecretStr(""), validation_alias="BASIC_AUTH_PASS")
 
     data_dir: Path = Path.home() / ".local" / "share" / "popcat"
     device: str = "auto"
@@ -25,10 +25,10 @@ class Config(BaseSettings):
     sam_weights: Path | None = None
     detectors: str = "facebook/detr-resnet-50"
     allowed_hosts: str = ""
-    cache_gb: float = Field(20, gt=0)
-    most_video_gb: float = Field(20, gt=0)
-    train_delay: float = Field(20, ge=0)
-    catch_up_seconds: float = Field(300, gt=0)
+    cache_gb: float = Field(default=20, gt=0)
+    most_video_gb: float = Field(default=20, gt=0)
+    train_delay: float = Field(default=20, ge=0)
+    catch_up_seconds: float = Field(default=300, gt=0)
 
     @classmethod
     def load(cls) -> "Config":

@@ -67,7 +67,8 @@ def read_controls(label_config: str) -> Controls:
     labels = tuple(label for group in values("labels", "label", name).values() for label in group)
     if not labels:
         raise InputError(
-            f'The label config has no labels. Add <Labels name="label" toName="{name}"><Label value="object"/></Labels>.'
+            "The label config has no labels. "
+            f'Add <Labels name="label" toName="{name}"><Label value="object"/></Labels>.'
         )
     review = next(
         (key for key, group in values("choices", "choice", name).items() if {DONE, RERUN} <= set(group)), None

@@ -108,7 +108,8 @@ def _allowed_address(url: httpx.URL, config: Config, *, trusted: bool) -> str:
     allowed = {url.host, url.netloc.decode()} & set(listed(config.allowed_hosts.lower()))
     if not (trusted or allowed or all(map(is_public, found))):
         raise InputError(
-            f"The video is at an internal address. To allow it, add {url.netloc.decode()} to POPCAT_ALLOWED_HOSTS on the backend."
+            "The video is at an internal address. "
+            f"To allow it, add {url.netloc.decode()} to POPCAT_ALLOWED_HOSTS on the backend."
         )
     return min(found, key=lambda address: ":" in address)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from popcat_backend.config import Config, listed
-from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from popcat.errors import InputError
 from popcat.settings import Choices, Settings
@@ -14,11 +14,9 @@ from popcat.settings import Choices, Settings
 class ProjectSettings(Choices):
     """Anyone who can edit the project sets these, so none of them is a path: files are the operator's to name."""
 
-    model_config = ConfigDict(extra="forbid")
-
     detector: str | None = None
-    pre_annotate: list[str] = []
-    pre_annotate_classes: list[str] = []
+    pre_annotate: tuple[str, ...] = ()
+    pre_annotate_classes: tuple[str, ...] = ()
     polygon_frames: NonNegativeInt | Literal["all"] = 100
     segment_tracks: int = Field(default=500, ge=1)
 

@@ -59,9 +59,7 @@ def compare(submit: Submit, player: Player, before: Guidance, fresh_ids: Iterato
         if (ids != [own] or label_of(region) != label_of(source)) if source else ids[0] in predicted:
             confirmed.update(ids)
         edits.append(
-            _Edit.of(region, source, keys, predicted.get(own, Tracks.of()) if source else Tracks.of()).numbered(
-                starts, ids
-            )
+            _Edit.of(region, source, keys, predicted.get(-1 if own is None else own, Tracks.of())).numbered(starts, ids)
         )
 
     def labelled(parts: Iterable[Tracks]) -> Tracks:

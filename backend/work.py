@@ -16,6 +16,7 @@ from popcat_backend.config import Config
 from redis import Redis, RedisError
 from rq import Queue
 from rq.serializers import JSONSerializer
+from rq.utils import as_text
 
 from popcat.errors import PopcatError
 
@@ -118,7 +119,7 @@ class Backlog:
             return
         with self.redis.lock(self._key("dispatch", work), timeout=2, sleep=0.01, blocking_timeout=0.3):
             last = self.redis.get(self._key("job", work))
-            if last and self.queues[queue].get_job_position(last.decode()) is not None:
+            if last and self.queues[queue].get_job_position(as_text(last)) is not None:
                 return
             id_ = f"{work.name}_{uuid.uuid4().hex[:8]}"
             self.redis.set(self._key("job", work), id_, ex=_LONGEST_JOB)
@@ -178,7 +179,7 @@ class Backlog:
             self.redis.hincrbyfloat(f"popcat:metrics:{metric}", label, amount)
 
     def measured(self, metric: str) -> dict[str, float]:
-        return {label.decode(): float(value) for label, value in self.redis.hgetall(f"popcat:metrics:{metric}").items()}
+        return {as_text(label): float(value) for label, value in self.redis.hgetall(f"popcat:metrics:{metric}").items()}
 
     @staticmethod
     def _key(what: str, work: Work) -> str:

@@ -16,7 +16,9 @@ def spread(items: Array, most: int) -> Array:
 
 def fully_visible(objects: Tracks, size_wh: tuple[int, int]) -> Array:
     """Which boxes are clear of the picture's edge, and not mostly behind a larger one."""
-    visible = (objects.xyxy[:, :2] > 0.5).all(axis=1) & (objects.xyxy[:, 2:] < np.subtract(size_wh, 0.5)).all(axis=1)
+    visible: Array = (objects.xyxy[:, :2] > 0.5).all(axis=1) & (objects.xyxy[:, 2:] < np.subtract(size_wh, 0.5)).all(
+        axis=1
+    )
     for frame in np.unique(objects.frames):
         xyxy = objects.xyxy[objects.frames == frame]
         covered = boxes.coverage(xyxy, xyxy) * (boxes.areas(xyxy)[:, None] < boxes.areas(xyxy))

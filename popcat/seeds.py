@@ -36,7 +36,7 @@ def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
     if len(seeds.class_names) > MOST_CLASSES:
         raise InputError(f"There are {len(seeds.class_names)} classes; the limit is {MOST_CLASSES}.")
     width, height = video.size_wh
-    faults = {
+    faults: dict[str, Array] = {
         f"is past the end of the video, which has {len(video)} frames": seeds.frames >= len(video),
         "is before the first frame, which is 1": seeds.frames < 0,
         "has no size. For centre points, give a box size": ~(boxes.sizes(seeds.xyxy) >= 1).all(axis=1),
@@ -44,9 +44,9 @@ def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
             axis=1
         ),
     }
-    for fault, rows in faults.items():
-        if rows.any():
-            first = seeds[rows]
+    for fault, faulty in faults.items():
+        if faulty.any():
+            first = seeds[faulty]
             left, top = first.xyxy[0, :2]
             raise InputError(f"The box at ({left:.0f}, {top:.0f}) on frame {first.frames[0] + 1} {fault}.")
     frame, count = Counter(seeds.frames.tolist()).most_common(1)[0]

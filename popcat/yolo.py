@@ -112,7 +112,7 @@ def _build(layout: dict[str, Any], class_names: Sequence[str]) -> Network:
     return _checked_stride(network)
 
 
-def frozen_layers(network: Network) -> list[nn.Module]:
+def frozen_layers(network: Network) -> list[Any]:
     """The layers that training leaves alone: POPCat's pretrained trunk, and nothing of any other model."""
     return list(network.model[:2]) if isinstance(network.model[1], TorchVision) else []
 

@@ -33,9 +33,7 @@ def connect(
     elif (current := api.get(f"/api/projects/{project}/")["label_config"]).strip() in ("", "<View></View>"):
         api.patch(f"/api/projects/{project}/", {"label_config": video_config(labels or ["object"])})
     elif missing := set(labels) - set(read_controls(current).labels):
-        raise InputError(
-            f"Project {project} has a label config without {min(missing)!r}. Add it under Settings > Labeling Interface."
-        )
+        raise InputError(f"Project {project} has a label config without {min(missing)!r}. Add it to the config.")
     try:
         _attach(api, config, project, url, settings)
     except InputError as error:

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from popcat_backend.config import Config
 from popcat_backend.controls import Controls
 from popcat_backend.processes import Child, exit_on_signals, free_port
 from popcat_backend.project import STATUS_PREFIX, Project
-from pydantic import SecretStr
 
 import popcat
 from popcat.conveyor import KINDS, Conveyor
@@ -24,52 +24,50 @@ from popcat.formats import label_studio
 from popcat.formats.video_regions import Player, rate_of
 from popcat.tracks import Tracks
 
+LABEL_STUDIO = Path(".venv-label-studio/bin/label-studio")
 PATIENCE = 3600
 
 
 def demo(program: Path) -> None:
     exit_on_signals()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="popcat-demo-")))
         print("Starting Label Studio and the backend, and drawing a conveyor belt...", flush=True)
-        studio = stack.enter_context(LocalLabelStudio(program, folder / "label-studio", 8080))
-        truth = Conveyor(size_wh=(960, 540)).write(folder / "clip")
-        studio.wait()
-        port = free_port(9090)
-        variables = {
-            "LABEL_STUDIO_URL": studio.url,
-            "LABEL_STUDIO_API_KEY": studio.token,
-            "POPCAT_DATA_DIR": str(folder / "data"),
-        }
-        env = os.environ | variables | {"REDIS_URL": "", "BASIC_AUTH_PASS": ""}
-        command = [sys.executable, "-m", "popcat_backend", "serve", "--port", str(port)]
-        backend = stack.enter_context(
-            Child("The backend", command, env, stack.enter_context((folder / "backend.log").open("w")))
-        )
-        backend.wait_until(lambda: answers(f"http://127.0.0.1:{port}/health"), 120)
-
-        ours = {
-            "label_studio_url": studio.url,
-            "api_key": SecretStr(studio.token),
-            "data_dir": folder / "data",
-            "password": SecretStr(""),
-        }
-        config = Config.load().model_copy(update=ours)
-        project = Project(config, connect(config, f"http://127.0.0.1:{port}", title="Conveyor demo", labels=KINDS))
-        task = submit_seed(project, folder / "clip" / "video.mp4", truth.on_frame(0))
+        project = local_project(stack, program, KINDS)
+        folder = project.config.data_dir.parent
+        seeds = Conveyor(size_wh=(880, 496)).write(folder / "clip").on_frame(0)
+        task = submit_seed(project, folder / "clip" / "video.mp4", seeds)
         _follow(project, task)
 
         list(export_runs(project, folder / "export"))
-        scores = popcat.evaluate(folder / "export" / f"task-{task}", folder / "clip" / "gt.txt")
-        found = scores.overall
+        found = popcat.evaluate(folder / "export" / f"task-{task}", folder / "clip" / "gt.txt").overall
         print(
-            f"\nFrom {len(truth.on_frame(0))} boxes on frame 1: {found.tp} of {found.tp + found.fn} boxes found, mAP50 {found.map50:.1f}."
+            f"\nFrom {len(seeds)} boxes on frame 1: {found.tp} of {found.tp + found.fn} found, mAP50 {found.map50:.1f}."
         )
-        print(
-            f"Open {studio.url}/projects/{project.id}/data?task={task} and log in as {USER} with password {studio.password}"
-        )
+        print(f"Open {project.api.url}/projects/{project.id}/data?task={task}")
+        print(f"and log in as {USER} with the password {(folder / 'password').read_text()}")
         with suppress(EOFError):
             input("Press Enter to stop the demo and delete its data. ")
+
+
+def local_project(stack: ExitStack, program: Path, labels: Sequence[str]) -> Project:
+    """A connected project in a new Label Studio. Both it and the backend last until `stack` closes."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="popcat-demo-")))
+    studio, port = stack.enter_context(LocalLabelStudio(program, folder / "label-studio", 8080)), free_port(9090)
+    (folder / "password").write_text(studio.password)
+    variables = {
+        "LABEL_STUDIO_URL": studio.url,
+        "LABEL_STUDIO_API_KEY": studio.token,
+        "POPCAT_DATA_DIR": str(folder / "data"),
+    }
+    os.environ.update(variables, REDIS_URL="", BASIC_AUTH_PASS="")
+    command, url = [sys.executable, "-m", "popcat_backend", "serve", "--port", str(port)], f"http://127.0.0.1:{port}"
+    backend = stack.enter_context(
+        Child("The backend", command, None, stack.enter_context((folder / "backend.log").open("w")))
+    )
+    studio.wait()
+    backend.wait_until(lambda: answers(f"{url}/health"), 120)
+    config = Config.load()
+    return Project(config, connect(config, url, title="Conveyor demo", labels=labels))
 
 
 def submit_seed(project: Project, path: Path, seeds: Tracks) -> int:

@@ -29,10 +29,8 @@ def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> 
             _write(situation, polygons.get(situation.id, {}), folder)
             yield folder, f"task {situation.id}: {'reviewed' if situation.is_done else 'unreviewed'}"
         else:
-            yield (
-                None,
-                f"task {situation.id}: left out, as it has no {'Done review' if reviewed_only else 'prediction or review'}",
-            )
+            lacking = "Done review" if reviewed_only else "prediction or review"
+            yield None, f"task {situation.id}: left out, as it has no {lacking}"
 
 
 def export_dataset(

@@ -87,9 +87,7 @@ def _private_redis(config: Config, stack: ExitStack) -> Child:
         "redis-server", path=os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
     )
     if not program:
-        raise PopcatError(
-            "redis-server is not installed. Install it (apt install redis-server, brew install redis), or set REDIS_URL."
-        )
+        raise PopcatError("redis-server is not installed. Install it with apt or Homebrew, or set REDIS_URL.")
     config.data_dir.mkdir(parents=True, exist_ok=True)
     try:
         stack.enter_context(FileLock(config.data_dir / "serve.lock", timeout=0))

@@ -24,6 +24,7 @@ import openvino  # noqa: E402
 def quantised_engine(network: yolo.Network, samples: Sequence[Array]) -> Engine:
     """An engine whose ranges are calibrated on `samples`."""
     calibration = [padded([sample]) for sample in samples]
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     nncf.set_log_level(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
         example = torch.from_numpy(calibration[0])

@@ -26,7 +26,7 @@ Engine = Callable[[Array], list[list[Array]]]
 
 
 def torch_engine(network: yolo.Network, device: torch.device) -> Engine:
-    fused = yolo.Inference(network).to(device, memory_format=torch.channels_last)
+    fused = yolo.Inference(network).to(device).to(memory_format=torch.channels_last)
 
     def run(pictures: Array) -> list[list[Array]]:
         with torch.inference_mode(), half_precision(device):

@@ -30,8 +30,10 @@ class DetectionScores:
 def detection_scores(found: Tracks, truth: Tracks) -> DetectionScores:
     """Without regard to class."""
     tp = int((matching_rows(found, truth, MATCH_IOU) >= 0).sum())
-    rates = (100 * tp / max(total, 1) for total in (len(found), len(truth), (len(found) + len(truth)) / 2))
-    return DetectionScores(tp, len(found) - tp, len(truth) - tp, *rates, *average_precision(found, truth))
+    precision, recall, f1 = (100 * tp / max(n, 1) for n in (len(found), len(truth), (len(found) + len(truth)) / 2))
+    return DetectionScores(
+        tp, len(found) - tp, len(truth) - tp, precision, recall, f1, *average_precision(found, truth)
+    )
 
 
 def average_precision(found: Tracks, truth: Tracks) -> tuple[float, float]:

@@ -28,5 +28,5 @@ def mask_iou(found: Tracks, truth: Tracks, folder: Path) -> float | None:
         for id_, polygon in zip(rows.ids, rows.polygons, strict=True):
             ours, theirs = np.zeros(owners.shape, np.uint8), owners == id_
             drawn = (ours if polygon is None else outlines.fill(ours, polygon, 1)).view(bool) & counted
-            scores.append(np.count_nonzero(drawn & theirs) / max(np.count_nonzero(drawn | theirs), 1))
+            scores.append(np.count_nonzero(drawn & theirs) / max(int(np.count_nonzero(drawn | theirs)), 1))
     return float(np.mean(scores)) if scores and found.has_polygon.any() else None

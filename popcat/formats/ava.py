@@ -65,11 +65,11 @@ def _validation_clips(sheet: Sheet, share: float) -> set[str]:
 
 
 def _rows(keyframe: Keyframe, actions: list[str]) -> list[str]:
-    return [
-        f"{keyframe.clip},{keyframe.second:04d},{','.join(f'{side:.3f}' for side in person.box)},{actions.index(action) + 1},{person.id}"
-        for person in keyframe.people
-        for action in person.actions
-    ]
+    rows = []
+    for person in keyframe.people:
+        place = f"{keyframe.clip},{keyframe.second:04d}," + ",".join(f"{side:.3f}" for side in person.box)
+        rows += [f"{place},{actions.index(action) + 1},{person.id}" for action in person.actions]
+    return rows
 
 
 def _proposals(keyframe: Keyframe) -> list[list[float]]:

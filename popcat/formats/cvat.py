@@ -69,9 +69,8 @@ def write(path: Path, tracks: Tracks, video: Video, every: int = 1) -> None:
         SubElement(SubElement(labels, "label"), "name").text = name
     SubElement(size, "width").text, SubElement(size, "height").text = map(str, video.size_wh)
     with path.open("w", encoding="utf-8") as file:
-        file.write(
-            f'<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n{tostring(meta, "unicode")}\n'
-        )
+        file.write('<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n')
+        file.write(tostring(meta, "unicode") + "\n")
         for id_, rows in tracks.by_id():
             track = Element("track", id=str(id_), label=tracks.class_names[rows.classes[0]], source="auto")
             ends = np.r_[np.diff(rows.frames) > every, rows.frames[-1] + every < len(video)]

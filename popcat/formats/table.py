@@ -94,7 +94,7 @@ def read_table(path: Path) -> Table:
         ";\t,| ", key=lambda mark: sum(_is_data(cells) for _, cells in _split("\n".join(sample), mark, path))
     )
     header: list[str] = []
-    rows, lines = [], []
+    rows, lines = list[list[str]](), list[int]()
     for line, cells in _split(text, delimiter, path):
         if rows or _is_data(cells):
             if cells != header and not cells[0].startswith("#"):

@@ -37,7 +37,7 @@ class Player:
 
     def number_of(self, frame: int) -> int:
         """The frame number at which the editor shows a picture, or the next one that it does show."""
-        return int(min(np.searchsorted(self.shown, frame), len(self.shown) - 1)) + 1
+        return min(int(np.searchsorted(self.shown, frame)), len(self.shown) - 1) + 1
 
     def picture_at(self, numbers: Array) -> Array:
         """A number past the end stays past it, so that it is reported. The player itself may count one more."""

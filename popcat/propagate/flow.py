@@ -1,6 +1,7 @@
 """Median flow: a box moves as most of its Lucas-Kanade points do, counting only points that track back again."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -59,7 +60,7 @@ class FlowTracker:
     def follow(self, pictures: Sequence[Array], xyxy: Array) -> tuple[Array, Array]:
         greys = [grey(picture) for picture in pictures]
         path, errors = [xyxy], [np.zeros(len(xyxy))]
-        for before, after in zip(greys, greys[1:], strict=False):
+        for before, after in pairwise(greys):
             shift, error = median_shift(*track_points(before, after, box_points(path[-1])))
             path.append(path[-1] + np.tile(shift, 2))
             errors.append(errors[-1] + error)

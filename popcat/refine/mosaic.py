@@ -26,7 +26,7 @@ def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance
     origins, zooms = boxes.centres(prompts.xyxy) - sides / 2, TILE / sides
     tiles = np.zeros((len(prompts), TILE, TILE, 3), np.uint8)
     for frame, picture in video.frames(prompts.frames):
-        for row in np.flatnonzero(prompts.frames == frame):
+        for row in np.flatnonzero(prompts.frames == frame).tolist():
             tiles[row] = _cut_tile(picture, origins[row], float(zooms[row, 0]))
     in_tile = (prompts.xyxy - np.tile(origins, 2)) * zooms
     polygons, scores = [], []

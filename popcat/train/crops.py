@@ -123,7 +123,7 @@ class Batches:
             boxes.centres(box) + self.random.uniform(-0.6, 0.6, 2) * half if on_object else self.random.uniform(0, size)
         )
         edge = np.minimum(half * 0.85, size / 2)
-        linear = self._linear(zoom, 90 * self.random.integers(4) if self.all_turn else 0)
+        linear = self._linear(zoom, 90 * int(self.random.integers(4)) if self.all_turn else 0)
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
         crop = _Crop(self._warp(picture, linear / shrink, offset, PADDING_GREY), np.zeros((self.side,) * 2, np.int32))
         corners = objects.xyxy.reshape(-1, 2, 2) @ linear.T + offset
@@ -175,7 +175,7 @@ class Batches:
     def _recolour(self, pixels: Array) -> Array:
         """Another brightness and tint for one object: those that come later will not all look like the seeds."""
         gains = self._factor(1.4) * 1.12 ** self.random.uniform(-1, 1, 3)
-        curve = (np.arange(256)[:, None] / 255) ** self._factor(1.4) * gains * 255
+        curve = (np.arange(256)[:, None] / 255) ** self._factor(2.0) * gains * 255
         return cv2.LUT(np.ascontiguousarray(pixels), np.clip(curve, 0, 255).astype(np.uint8)[:, None])
 
     def _relight(self, picture: Array) -> Array:

@@ -2,17 +2,14 @@
 
 import numpy as np
 
-from popcat import boxes
 from popcat.boxes import Array
-from popcat.detect.protocol import Detector
 from popcat.guidance import Guidance
-from popcat.matching import matching_rows
 from popcat.progress import Advance
-from popcat.propagate.stage import Propagation, patches
+from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.sampling import fully_visible, spread
 from popcat.tracks import Tracks
-from popcat.train.examples import Examples, Plate, gather, paint_out
+from popcat.train.examples import Examples, gather
 from popcat.video import Video
 
 DRAWN_PLATES = 24
@@ -20,8 +17,6 @@ PROPAGATED_PLATES = 4  # For each seed frame.
 PROPAGATED_OUTLINES = 16
 COMPLETE = 0.6  # A frame with fewer boxes than this share of the fullest frame's is taken to be partly drawn.
 HELD = 0.7  # A propagated frame is used while this share of the seeds is still trusted on it.
-FIXTURE_FRAMES, FIXTURE_LIKENESS = 7, 0.85
-LOOK_ALIKE = 0.25  # Of the seeds' own median score.
 
 
 def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Examples:
@@ -55,27 +50,3 @@ def from_propagation(
     rows = spread(np.flatnonzero(fully_visible(moved, refiner.video.size_wh)), PROPAGATED_OUTLINES)
     moved, cut = refiner.refine(moved, rows, advance)
     return gather(refiner.video, size_wh, moved, plate_frames=plates, cut=cut, unknown=propagation.unknown, drawn=False)
-
-
-def without_look_alikes(examples: Examples, detector: Detector, video: Video) -> Examples:
-    """Paint out what a barely trained detector takes for objects: the person may not have drawn them all.
-
-    Where the drawn objects move, something that stays put all through the video is a fixture, and stays background.
-    """
-    size_wh = examples.plates[0].picture.shape[1::-1]
-    elsewhere = [picture for _, picture in video.frames(np.linspace(0, len(video) - 1, FIXTURE_FRAMES), size_wh)]
-
-    def stays_put(picture: Array, xyxy: Array) -> Array:
-        own = patches(picture, xyxy)
-        return np.median([(patches(other, xyxy) * own).sum(axis=1) for other in elsewhere], axis=0) > FIXTURE_LIKENESS
-
-    plates = []
-    for plate in examples.plates:
-        found, drawn = detector.detect([plate.picture])[0], plate.objects.xyxy
-        known = matching_rows(found, plate.objects.changed(frames=0)) >= 0
-        alike = found.scores >= LOOK_ALIKE * np.median(found.scores[known]) if known.any() else known
-        areas = found.xyxy[alike & (boxes.coverage(found.xyxy, drawn).max(axis=1, initial=0) < 0.5)]
-        if len(areas) and stays_put(plate.picture, drawn).mean() < 0.5:
-            areas = areas[~stays_put(plate.picture, areas)]
-        plates.append(Plate(paint_out(plate.picture, areas, drawn), plate.objects, plate.drawn))
-    return Examples(plates, examples.cutouts)

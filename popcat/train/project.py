@@ -19,7 +19,6 @@ from popcat.settings import Settings
 from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 from popcat.train.lessons import complete_frames
-from popcat.train.self_training import speed_of
 from popcat.train.stage import Teacher
 from popcat.video import Video
 
@@ -41,7 +40,8 @@ class LabelledVideo:
 
     def without(self, frames: Sequence[int]) -> "LabelledVideo":
         near = np.add.outer(frames, np.arange(-NEIGHBOURS, NEIGHBOURS + 1))
-        return LabelledVideo(self.video, *(rows[~np.isin(rows.frames, near)] for rows in (self.truth, self.guesses)))
+        truth, guesses = (rows[~np.isin(rows.frames, near)] for rows in (self.truth, self.guesses))
+        return LabelledVideo(self.video, truth, guesses)
 
 
 def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, progress: Progress) -> list[list[int]]:
@@ -65,8 +65,11 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
             guesses = guesses[np.isin(guesses.frames, chosen) | ~np.isin(guesses.frames, labelled.truth.frames)]
             examples += _examples(labelled.video, facts.size_for(labelled.video), truth, guesses, plates)
     known = [Tracks.join([labelled.truth, labelled.guesses]) for labelled in videos]
-    speeds = (speed_of(rows, labelled.video.fps) for rows, labelled in zip(known, videos, strict=True))
-    facts.speed = max(filter(None, speeds), default=facts.speed)
+    needs = []
+    for rows, labelled in zip(known, videos, strict=True):
+        teacher.fit_to(labelled.video, rows)
+        needs.append((facts.speed, facts.levels))
+    facts.speed, facts.levels = map(max, zip(*needs, strict=True))
     with progress.stage("train") as advance:
         teacher.fit(examples, min(len(videos) ** 0.5, LONGEST_TRAINING), advance)
     teacher.model.save(out, videos[0].video.size_wh)
@@ -90,7 +93,7 @@ def score_model(model: Path, frames: Sequence[tuple[Video, Tracks]], device: str
     """Mean average precision over classes, in percent, on the frames that have these true boxes."""
     loaded = load_model(model)
     detector = YoloDetector(loaded, torch_engine(loaded.network, choose_device(device)), polygons=False)
-    found, true = [], []
+    found, true = list[Tracks](), list[Tracks]()
     for video, truth in frames:
         size_wh = loaded.facts.size_for(video)
         for frame, picture in video.frames(truth.frames, size_wh):

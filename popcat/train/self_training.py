@@ -4,10 +4,14 @@ A box that a firm track passes through is a positive, even where the detector mi
 no track is a negative. What lies between the two is painted out.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from popcat import boxes
 from popcat.boxes import Array
+from popcat.detect.protocol import Detector
+from popcat.evaluation.detection import average_precision
 from popcat.matching import matching_rows
 from popcat.progress import Advance
 from popcat.refine.stage import Refiner
@@ -23,6 +27,8 @@ OUTLINES = 16
 FIRM_TRACK = 0.5
 SHORTEST = 4
 DOUBTFUL = 0.2
+PROBE_STRETCHES, PROBE_STEPS = 4, 4
+MOST_LOSS = 0.15
 
 
 def sample_frames(frame_count: int, stride: int, seed_frames: Array, round_: int) -> Array:
@@ -81,11 +87,36 @@ def _most_varied(looks: Array, xyxy: Array, most: int) -> Array:
     return np.unique(picked)
 
 
-def steadiness(seen: Sightings) -> float:
-    """The share of confident detections that last: a measure of a detector that needs no labels."""
-    confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
-    lasting = sum(confident[rows].sum() for rows in link.link(seen) if confident[rows].sum() >= 3)
-    return float(lasting / max(confident.sum(), 1))
+def probe_frames(frame_count: int) -> Array:
+    starts = np.linspace(0, max(frame_count - PROBE_STEPS, 0), PROBE_STRETCHES + 1)[1:].astype(int)
+    return np.unique(np.minimum(starts[:, None] + np.arange(PROBE_STEPS), frame_count - 1))
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Two measures of a detector that need no further labels, each from 0 to 1.
+
+    agreement: its average precision on the frames that a person drew.
+    steadiness: the share of its confident detections, elsewhere, that last more than a moment.
+    """
+
+    agreement: float
+    steadiness: float
+
+    @classmethod
+    def of(cls, detector: Detector, examples: Examples, seen: Sightings) -> "Quality":
+        plates = [plate for plate in examples.plates if plate.drawn][:PROBE_STRETCHES]
+        found = Tracks.join(
+            rows.changed(frames=n) for n, rows in enumerate(detector.detect([p.picture for p in plates]))
+        )
+        drawn = Tracks.join(plate.objects.changed(frames=n) for n, plate in enumerate(plates))
+        confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
+        lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= 3)
+        # The constant keeps a handful of detections from deciding.
+        return cls(average_precision(found, drawn)[0] / 100, float((lasting + 20) / (confident.sum() + 20)))
+
+    def worse_than(self, other: "Quality") -> bool:
+        return self.agreement < other.agreement - MOST_LOSS or self.steadiness < other.steadiness - MOST_LOSS
 
 
 def speed_of(tracks: Tracks, fps: float) -> float | None:

@@ -1,112 +1,129 @@
 """Teach a model one video: first from the seeds, then from its own tracks."""
 
 import math
+from copy import deepcopy
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from popcat import boxes, yolo
+from popcat.boxes import Array
 from popcat.compute import choose_device
 from popcat.detect import pyramid
 from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.guidance import Guidance
 from popcat.model import Model, ModelFacts
-from popcat.progress import Advance, Progress, part
+from popcat.progress import Advance, Progress, part, unwatched
 from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
 from popcat.tracking.observe import observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
-from popcat.train import lessons, self_training
+from popcat.train import lessons, look_alikes, self_training
 from popcat.train.crops import ZOOM, Batches
 from popcat.train.examples import Examples
-from popcat.train.lessons import without_look_alikes
 from popcat.train.loop import fit
 from popcat.train.scale import frame_side_for
 from popcat.video import Video
 
-WARM_UP_SHARE = 0.12
-FIRST_SHARE = 0.28
-ROUNDS = 2
-RESUMED_SHARE = 0.45
-MOST_LOSS = 0.05
+
+@dataclass(frozen=True)
+class Schedule:
+    """Shares of the `steps` setting: the search for look-alikes, the seeds, and each round of self-training."""
+
+    search: float
+    seeds: float
+    rounds: tuple[float, ...]
 
 
-def starting_network(settings: Settings, class_names: tuple[str, ...], start: Model | None) -> yolo.Network:
-    torch.manual_seed(settings.random_seed)
-    if start:
-        return yolo.for_classes(start.network, class_names)
-    if settings.detector:
-        return yolo.network_from(settings.detector, class_names)
-    return yolo.new_network(class_names, masks=not settings.boxes_only and settings.segmenter != "none")
+FRESH = Schedule(0.1, 0.25, (0.3, 0.35))
+RESUMED = Schedule(0.1, 0.15, (0.25,))
 
 
 class Teacher:
-    def __init__(self, model: Model, settings: Settings, progress: Progress, *, resumed: bool) -> None:
-        self.model, self.settings, self.progress, self.resumed = model, settings, progress, resumed
+    def __init__(self, model: Model, settings: Settings, progress: Progress, schedule: Schedule) -> None:
+        self.model, self.settings, self.progress, self.schedule = model, settings, progress, schedule
         self.device = choose_device(settings.device)
         self.random = np.random.default_rng(settings.random_seed)
-        self.examples = Examples()
 
     @classmethod
     def for_videos(
         cls, drawn: list[tuple[Video, Tracks]], settings: Settings, progress: Progress, start: Model | None
     ) -> "Teacher":
         """A new model for these boxes, or one that goes on from `start`."""
-        class_names = Tracks.join(objects[:0] for _, objects in drawn).class_names
-        side = frame_side_for(drawn)
-        # A model is of use only near the scale that it learnt.
-        near = start and abs(math.log(start.facts.frame_side / side)) < math.log(ZOOM)
-        facts = start.facts.model_copy() if start and near else ModelFacts(frame_side=side)
-        return cls(Model(starting_network(settings, class_names, start), facts), settings, progress, resumed=bool(near))
-
-    def fit(self, examples: Examples, share: float, advance: Advance) -> None:
-        steps = max(round(self.settings.steps * share * (RESUMED_SHARE if self.resumed else 1)), 1)
-        batches = Batches(examples, self.random, vary_colours=not self.settings.only_seeded)
-        fit(self.model.network, batches, steps, self.device, advance)
-
-    def detector(self) -> YoloDetector:
-        return YoloDetector(self.model, torch_engine(self.model.network, self.device), polygons=False)
+        class_names, side = Tracks.join(objects[:0] for _, objects in drawn).class_names, frame_side_for(drawn)
+        torch.manual_seed(settings.random_seed)
+        if start:
+            network = yolo.for_classes(start.network, class_names)
+            # What it knows holds only near the scale that it learnt.
+            if abs(math.log(start.facts.frame_side / side)) < 2 * math.log(ZOOM):
+                return cls(Model(network, start.facts.model_copy()), settings, progress, RESUMED)
+        elif settings.detector:
+            network = yolo.network_from(settings.detector, class_names)
+        else:
+            network = yolo.new_network(class_names, masks=not settings.boxes_only and settings.segmenter != "none")
+        return cls(Model(network, ModelFacts(frame_side=side)), settings, progress, FRESH)
 
     def teach(self, refiner: Refiner, guidance: Guidance, moved: Propagation, known: Tracks) -> Model:
-        size_wh = self.model.facts.size_for(refiner.video)
-        self.levels = self.model.facts.levels = pyramid.MOST_LEVELS
-        with self.progress.stage("examples") as advance:
-            examples = lessons.from_seeds(refiner.video, size_wh, guidance)
-            examples += lessons.from_propagation(refiner, size_wh, guidance, moved, advance)
-        self.learn_from_seeds(examples, refiner.video)
-        if self.settings.self_training:
-            self.learn_from_tracks(refiner, guidance, known)
-        self.model.facts.levels = self.levels
+        video, schedule, facts = refiner.video, self.schedule, self.model.facts
+        rounds = schedule.rounds if self.settings.self_training else ()
+        with self.progress.stage("train") as advance:
+            examples = lessons.from_seeds(video, facts.size_for(video), guidance)
+            examples += lessons.from_propagation(refiner, facts.size_for(video), guidance, moved, part(advance, 0, 0.1))
+            facts.levels = pyramid.levels_for(
+                boxes.extents(guidance.seeds.xyxy) * facts.scale_for(video.size_wh) * ZOOM
+            )
+            # After a review, what has no box was seen and left without one.
+            if not (self.settings.only_seeded or len(guidance.previous)):
+                self.fit(look_alikes.disguised(examples), schedule.search, part(advance, 0.1, 0.35))
+                examples = look_alikes.without_look_alikes(examples, self.detector(), video)
+            self.fit(examples, schedule.seeds + sum(schedule.rounds) - sum(rounds), part(advance, 0.35, 1))
+        if rounds:
+            with self.progress.stage("self-train") as advance:
+                self._learn_from_tracks(examples, refiner, guidance, known, advance)
         return self.model
 
-    def learn_from_seeds(self, examples: Examples, video: Video) -> None:
-        with self.progress.stage("train") as advance:
-            self.fit(examples, WARM_UP_SHARE, part(advance, 0, 0.3))
-            self.examples = examples
-            if not self.settings.only_seeded:
-                self.examples = without_look_alikes(examples, self.detector(), video)
-            rest = FIRST_SHARE if self.settings.self_training else 1 - WARM_UP_SHARE
-            self.fit(self.examples, rest, part(advance, 0.3, 1))
+    def fit(self, examples: Examples, share: float, advance: Advance) -> None:
+        batches = Batches(examples, self.random, vary_colours=not self.settings.only_seeded)
+        fit(self.model.network, batches, max(round(self.settings.steps * share), 1), self.device, advance)
 
-    def learn_from_tracks(self, refiner: Refiner, guidance: Guidance, known: Tracks) -> None:
-        video, facts = refiner.video, self.model.facts
-        size_wh = video.size_at(facts.scale_for(video.size_wh))
-        cutouts = Examples()
-        with self.progress.stage("self-train") as whole:
-            for round_ in range(ROUNDS):
-                advance = part(whole, round_ / ROUNDS, (round_ + 1) / ROUNDS)
-                stride = stride_for(facts.speed, video.fps)
-                frames = self_training.sample_frames(len(video), stride, np.unique(guidance.seeds.frames), round_)
-                seen = observe(video, self.detector(), frames, known, part(advance, 0, 0.2))
-                tracks = build_tracks(seen, guidance, only_seeded=self.settings.only_seeded)
-                facts.speed = self_training.speed_of(tracks, video.fps) or facts.speed
-                self.levels = pyramid.levels_for(boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh))
-                lesson = self_training.from_tracks(
-                    refiner, size_wh, seen, tracks, self.settings.only_seeded, part(advance, 0.2, 0.35)
-                )
-                self.fit(
-                    self.examples + cutouts + lesson, (1 - WARM_UP_SHARE - FIRST_SHARE) / ROUNDS, part(advance, 0.35, 1)
-                )
-                cutouts += Examples([], lesson.cutouts)
+    def fit_to(self, video: Video, tracks: Tracks) -> None:
+        """Set how often and at how many sizes to detect, from how these objects move and how large they get."""
+        facts = self.model.facts
+        facts.speed = self_training.speed_of(tracks, video.fps) or facts.speed
+        facts.levels = pyramid.levels_for(boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh))
+
+    def detector(self, levels: int | None = None) -> YoloDetector:
+        model = Model(self.model.network, self.model.facts.model_copy(update={"levels": levels} if levels else {}))
+        return YoloDetector(model, torch_engine(model.network, self.device), polygons=False)
+
+    def _learn_from_tracks(
+        self, examples: Examples, refiner: Refiner, guidance: Guidance, known: Tracks, whole: Advance
+    ) -> None:
+        video, network, only_seeded = refiner.video, self.model.network, self.settings.only_seeded
+        rounds, drawn = self.schedule.rounds, np.unique(guidance.seeds.frames)
+        probe = self_training.probe_frames(len(video))
+        quality = self._quality(video, examples, probe)
+        for number, share in enumerate(rounds):
+            advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
+            stride = stride_for(self.model.facts.speed, video.fps)
+            frames = self_training.sample_frames(len(video), stride, drawn, number)
+            seen = observe(video, self.detector(pyramid.MOST_LEVELS), frames, known, part(advance, 0, 0.2))
+            tracks = build_tracks(seen, guidance, only_seeded=only_seeded)
+            self.fit_to(video, tracks)
+            size_wh = self.model.facts.size_for(video)
+            lesson = self_training.from_tracks(refiner, size_wh, seen, tracks, only_seeded, part(advance, 0.2, 0.35))
+            before = deepcopy(network.state_dict())
+            self.fit(examples + lesson, share, part(advance, 0.35, 1))
+            reached = self._quality(video, examples, probe)
+            if reached.worse_than(quality):
+                network.load_state_dict(before)
+                self.progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")
+                return
+            examples, quality = examples + Examples([], lesson.cutouts), reached
+
+    def _quality(self, video: Video, examples: Examples, probe: Array) -> self_training.Quality:
+        detector = self.detector()
+        return self_training.Quality.of(detector, examples, observe(video, detector, probe, Tracks.of(), unwatched))

@@ -6,9 +6,9 @@ from itertools import chain, count
 from pathlib import Path
 
 import av
-import cv2
 
 from popcat.boxes import Array
+from popcat.video.base import resized
 
 _TICKS = 90_000
 
@@ -20,7 +20,8 @@ def write_video(
     pictures = iter(pictures)
     first = next(pictures)
     # H.264 in a browser needs even sides.
-    size = tuple(side + side % 2 for side in first.shape[1::-1])
+    height, width = first.shape[:2]
+    size = width + width % 2, height + height % 2
     with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         options = {"crf": str(quality), "preset": "veryfast", "g": "60"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
@@ -30,7 +31,7 @@ def write_video(
         for second, picture in zip(
             count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False
         ):
-            frame = av.VideoFrame.from_ndarray(cv2.resize(picture, size), format="bgr24")
+            frame = av.VideoFrame.from_ndarray(resized(picture, size), format="bgr24")
             frame.pts, frame.time_base = round(second * _TICKS), Fraction(1, _TICKS)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

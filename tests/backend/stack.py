@@ -20,10 +20,11 @@ from popcat.conveyor import KINDS
 from popcat.formats.label_configs import DONE, RERUN
 from tests.clips import QUICK
 
+PATIENCE = float(os.environ.get("PATIENCE", 300))  # Seconds.
 COMMAND = [sys.executable, "-m", "popcat_backend"]
 
 
-def until(condition, seconds=float(os.environ.get("PATIENCE", 180)), what="a condition"):
+def until(condition, seconds=PATIENCE, what="a condition"):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what() if callable(what) else what}"

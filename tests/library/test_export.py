@@ -36,8 +36,10 @@ def test_ultralytics_trains_on_it(run, tmp_path, format, model):
     script = f"""
 import json, ultralytics
 model = ultralytics.YOLO({model!r})
-model.train(data={str(out / "data.yaml")!r}, epochs=1, imgsz=64, workers=0, plots=False, amp=False, project="runs", device="cpu")
-print(json.dumps([list(model.names.values()), sum(len(label["cls"]) for label in model.trainer.train_loader.dataset.labels)]))"""
+model.train(data={str(out / "data.yaml")!r}, epochs=1, imgsz=64, workers=0,
+    plots=False, amp=False, project="runs", device="cpu")
+boxes = sum(len(label["cls"]) for label in model.trainer.train_loader.dataset.labels)
+print(json.dumps([list(model.names.values()), boxes]))"""
     env = os.environ | {"YOLO_OFFLINE": "1", "YOLO_CONFIG_DIR": str(config.parent), "YOLO_AUTOINSTALL": "False"}
     output = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert output.returncode == 0, output.stderr

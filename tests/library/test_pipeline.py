@@ -49,7 +49,10 @@ def test_preview(trained):
 
 
 def test_stock_ultralytics_runs_the_model(trained, clip):
-    script = f"import ultralytics as u; r = u.YOLO({str(trained.model / 'weights.pt')!r})({str(clip.path)!r}, stream=True, conf=0.5); print(len(next(r).masks))"
+    script = f"""
+import ultralytics
+model = ultralytics.YOLO({str(trained.model / "weights.pt")!r})
+print(len(next(model({str(clip.path)!r}, stream=True, conf=0.5)).masks))"""
     env = {"YOLO_OFFLINE": "1", "YOLO_VERBOSE": "False", "YOLO_CONFIG_DIR": str(trained.folder)}
     output = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True)
     assert abs(int(output.stdout.split()[-1]) - len(clip.seeds)) <= 2

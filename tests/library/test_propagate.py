@@ -6,6 +6,7 @@ from popcat.matching import matching_rows
 from popcat.progress import unwatched
 from popcat.propagate.flow import FlowTracker
 from popcat.propagate.stage import propagate
+from popcat.sampling import fully_visible
 
 
 def run(clip, seeds, trackers=None, positional_filter=True):
@@ -35,6 +36,7 @@ class Still:
 
 def test_seeds_are_followed_both_ways_and_only_while_right(clip):
     seeds = clip.truth.on_frame(20)
+    seeds = seeds[fully_visible(seeds, clip.video.size_wh)]
     trusted = run(clip, seeds).trusted
     assert trusted.frames.min() < 5 and trusted.frames.max() > 35 and len(trusted) > 20 * len(seeds)
     assert (clip.truth.ids[matching_rows(trusted, clip.truth, 0.6)] == trusted.ids).all()

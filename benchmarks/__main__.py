@@ -1,0 +1,121 @@
+"""`python -m benchmarks`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from benchmarks.clips import find_clips
+from benchmarks.reviewer import Habit
+from popcat.cli import run_command
+from popcat.conveyor import Conveyor
+from popcat.settings import Settings
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Clips = Annotated[list[Path], Argument(help="Clips, or folders of clips: gt.txt beside a video or frames.")]
+Jobs = Annotated[int, Option(help="Clips to run at once, on one thread each.")]
+SettingsJson = Annotated[str, Option("--settings", help="Settings other than the defaults, as JSON.")]
+OUT = Path("runs")
+
+
+@app.command()
+def accuracy(
+    clips: Clips,
+    settings: SettingsJson = "{}",
+    half: bool = False,
+    points: bool = False,
+    seed_frames: int = 1,
+    out: Path = OUT,
+    jobs: Jobs = 1,
+) -> None:
+    """Label each clip from its first frame, and score it."""
+    from benchmarks.accuracy import Variant, accuracy
+
+    accuracy(find_clips(clips), Variant(Settings.checked(**json.loads(settings)), half, points, seed_frames), out, jobs)
+
+
+@app.command()
+def ablation(clips: Clips, settings: SettingsJson = "{}", out: Path = OUT, jobs: Jobs = 1) -> None:
+    """Fixed or variable boxes, SAM or not, the positional filter or not."""
+    from benchmarks.accuracy import ablation
+
+    ablation(find_clips(clips), Settings.checked(**json.loads(settings)), out, jobs)
+
+
+@app.command()
+def reviewer(clips: Clips, habit: Habit = "suggested", rounds: int = 3, out: Path = OUT, jobs: Jobs = 1) -> None:
+    """Correct the runs that `accuracy` left in OUT, and count the errors."""
+    from benchmarks.reviewer import reviewer
+
+    reviewer(find_clips(clips), out, habit, rounds, jobs)
+
+
+@app.command()
+def conveyor(
+    out: Path,
+    frames: int = 300,
+    width: int = 1280,
+    height: int = 720,
+    parts: int = 20,
+    fps: float = 30,
+    random_seed: int = 0,
+) -> None:
+    """Write a generated clip."""
+    Conveyor(frames, (width, height), parts, fps, random_seed).write(out)
+
+
+@app.command()
+def speed(
+    frames: int = 18000, width: int = 1280, height: int = 720, parts: int = 20, random_seed: int = 7, out: Path = OUT
+) -> None:
+    """The whole job on a generated conveyor, against stock Ultralytics tracking."""
+    from benchmarks.speed import long_video
+
+    long_video(Conveyor(frames, (width, height), parts, random_seed=random_seed), out)
+
+
+@app.command()
+def training_cost(clip: Path, epochs: int = 3, out: Path = OUT) -> None:
+    """The job's CPU seconds against 100 epochs of stock training, scaled from a few."""
+    from benchmarks.speed import training_cost
+
+    training_cost(find_clips([clip])[0], out.absolute(), epochs)
+
+
+@app.command()
+def commands(run: Path, truth: Path, out: Path = OUT) -> None:
+    """Time evaluation and the exports on a finished run."""
+    from benchmarks.speed import other_commands
+
+    other_commands(run, truth, out)
+
+
+@app.command()
+def backend(sam_frames: int = 10, out: Path = OUT) -> None:
+    """From submit to prediction through a real Label Studio, a re-run, and the web process's answers meanwhile."""
+    from benchmarks.backend import through_label_studio
+
+    through_label_studio(out, sam_frames)
+
+
+@app.command()
+def pips(checkpoint: Path) -> None:
+    """PIPs on 30 frames with 30 points, against one SAM 2.1 encoding."""
+    from benchmarks.speed import pips_cost
+
+    pips_cost(checkpoint)
+
+
+@app.command()
+def captions(clip: Path, frames: int = 60, out: Path = OUT) -> None:
+    """DETR beside a text-and-logo model, on footage of people with captions added."""
+    from benchmarks.captions import captions
+
+    captions(find_clips([clip])[0], frames, out)
+
+
+if __name__ == "__main__":
+    run_command(app)

@@ -1,0 +1,90 @@
+"""A simulated reviewer, who corrects single frames from the truth. Errors are counted on all other frames."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+import popcat
+from benchmarks.clips import Clip
+from benchmarks.running import in_parallel, print_header, print_row
+from popcat import boxes
+from popcat.evaluation.detection import detection_scores
+from popcat.guidance import Guidance
+from popcat.matching import matching_rows
+from popcat.runs import Run
+from popcat.tracks import Tracks
+
+# suggested: the frame that the status names, then a re-run. even: evenly spaced frames at once.
+# partial: as suggested, but only every second fault is mended.
+Habit = Literal["suggested", "even", "partial"]
+GOOD_ENOUGH = 0.7
+SAME_OBJECT = 0.25
+
+
+def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], share: int) -> Guidance:
+    """Move loose boxes, draw missing ones, and delete tracks that lie on nothing."""
+    here, true = tracks[np.isin(tracks.frames, frames)], clip.truth.objects[np.isin(clip.truth.objects.frames, frames)]
+    match = matching_rows(true, here, SAME_OBJECT)
+    good = match >= 0
+    good[good] = boxes.paired_iou(true.xyxy[good], here.xyxy[match[good]]) >= GOOD_ENOUGH
+    fresh = max(tracks.ids.max(), rejected.ids.max(initial=0)) + 1 + np.arange(len(true))
+    names = np.where(
+        match >= 0, here.classes[match] if len(here) else 0, true.with_class_names(tracks.class_names).classes
+    )
+    anchors = true.changed(
+        ids=np.where(match >= 0, np.r_[here.ids, 0][match], fresh), classes=names, class_names=tracks.class_names
+    )[~good][::share]
+    extra = clip.truth.scored_part(here[~np.isin(np.arange(len(here)), match)])[::share]
+    on_nothing = [
+        row
+        for row in range(len(extra))
+        if not boxes.iou(extra.xyxy[[row]], true.on_frame(extra.frames[row]).xyxy).max(initial=0) > 0.1
+    ]
+    drawn = tracks.scores == 1
+
+    def among(rows: Tracks) -> boxes.Array:
+        return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
+
+    removed = (
+        np.isin(tracks.ids, np.setdiff1d(extra.ids[on_nothing], [*tracks.ids[drawn], *anchors.ids])) | among(extra)
+    ) & ~drawn
+    return Guidance(
+        seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
+        previous=tracks[~drawn & ~removed & ~among(anchors)],
+        rejected=Tracks.join([rejected, tracks[removed]]),
+    )
+
+
+def review(clip: Clip, first: Path, habit: Habit, rounds: int, out: Path) -> list[float]:
+    """The errors before and after each re-run, then the re-runs' mean time as a share of the first run's."""
+    runs, rejected, corrected = [popcat.read_run(first)], Tracks.of(), [0]
+    spaced = np.linspace(0, len(clip.video) - 1, rounds + 2)[1:-1].astype(int).tolist()
+    for number in range(1 if habit == "even" else rounds):
+        frames = spaced if habit == "even" else [runs[-1].report.review_frames[0] - 1]
+        guidance = correct(clip, runs[-1].tracks, rejected, frames, 2 if habit == "partial" else 1)
+        rejected, corrected = guidance.rejected, corrected + frames
+        settings = popcat.Settings(**runs[0].report.settings)
+        runs.append(
+            popcat.annotate(clip.video, guidance, out / f"{clip.name}-{habit}-{number}", settings, start=runs[-1].model)
+        )
+    seconds = [sum(run.report.seconds.values()) for run in runs]
+    return [*(_errors(clip, run, corrected) for run in runs), 100 * float(np.mean(seconds[1:])) / seconds[0]]
+
+
+def _errors(clip: Clip, run: Run, apart_from: list[int]) -> int:
+    found, true = (
+        rows[~np.isin(rows.frames, apart_from)] for rows in (clip.truth.scored_part(run.tracks), clip.truth.objects)
+    )
+    scores = detection_scores(found, true)
+    return scores.fp + scores.fn
+
+
+def reviewer(clips: list[Clip], runs: Path, habit: Habit, rounds: int, jobs: int) -> None:
+    """`runs` holds each clip's first run, from the accuracy benchmark."""
+    print_header("Clip", "Errors, first run then each re-run", "Fall, %", "Re-run time, % of first")
+    falls, cases = [], [(clip, runs / clip.name, habit, rounds, runs) for clip in clips]
+    for clip, (*errors, time) in zip(clips, in_parallel(review, cases, jobs), strict=True):
+        falls.append(100 * (1 - errors[-1] / max(errors[0], 1)))
+        print_row([clip.name, ", ".join(map(str, errors)), falls[-1], time])
+    print_row(["Mean", "", float(np.mean(falls)), ""])

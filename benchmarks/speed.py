@@ -1,0 +1,122 @@
+"""Times, as ratios to a peer measured in the same run. Run these on a quiet machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+import timeit
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import popcat
+from benchmarks import peers
+from benchmarks.clips import Clip, find_clips
+from benchmarks.running import print_header, print_row
+from popcat import boxes
+from popcat.conveyor import Conveyor
+from popcat.formats import mot
+from popcat.propagate.pips import PipsTracker, load_pips
+from popcat.refine.protocol import SIDE
+from popcat.refine.sam2 import Sam2
+from popcat.runs import Run
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_gb: float
+
+
+def timed(*arguments: object) -> Cost:
+    """One `popcat` command, in a process of its own."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [Path(sys.executable).with_name("popcat"), *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise popcat.PopcatError(f"popcat {arguments[0]} failed.")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
+
+
+def generated(conveyor: Conveyor, out: Path) -> Clip:
+    folder = out / "-".join(
+        map(str, ("conveyor", conveyor.frames, *conveyor.size_wh, conveyor.parts, conveyor.random_seed))
+    )
+    if not (folder / "gt.txt").exists():
+        conveyor.write(folder)
+    return find_clips([folder])[0]
+
+
+def annotated(clip: Clip, out: Path) -> tuple[Run, Cost]:
+    folder, seed = out / f"{clip.name}-run", out / f"{clip.name}-seed.txt"
+    shutil.rmtree(folder, ignore_errors=True)
+    out.mkdir(parents=True, exist_ok=True)
+    mot.write_tracks(seed, clip.seeds())
+    cost = timed("annotate", clip.video.path, "--seed", seed, "--out", folder)
+    return popcat.read_run(folder, with_polygons=False), cost
+
+
+def long_video(conveyor: Conveyor, out: Path) -> None:
+    """The whole job on a generated conveyor, against stock Ultralytics tracking alone."""
+    clip = generated(conveyor, out)
+    run, cost = annotated(clip, out)
+    peer, stages = peers.stock_tracking_rate(clip.video, 500), run.report.seconds
+    rate, scores = (
+        conveyor.frames / (stages["label"] + stages["write"]),
+        popcat.evaluate(run, clip.video.path.with_name("gt.txt")),
+    )
+    print_header("Stage", "Seconds")
+    for row in (*stages.items(), ("whole command", cost.seconds)):
+        print_row(row)
+    print(f"\nLabelling pass: {rate:.1f} frames a second, {rate / peer:.2f} times the peer's {peer:.1f}.")
+    print(f"Whole job: {cost.seconds * peer / conveyor.frames:.2f} of the peer's time, in {cost.peak_gb:.2f} GB.")
+    print(f"mAP50 {scores.overall.map50:.1f}; {scores.tracking}")
+
+
+def training_cost(clip: Clip, out: Path, epochs: int) -> None:
+    run, cost = annotated(clip, out)
+    stock = 100 * peers.stock_epoch_cpu_seconds(run, epochs)
+    print(
+        f"{cost.cpu_seconds:.0f} CPU seconds ({cost.seconds:.0f} s), "
+        f"{cost.cpu_seconds / stock:.2f} of 100 stock epochs ({stock:.0f})."
+    )
+
+
+def other_commands(run: Path, truth: Path, out: Path) -> None:
+    """Everything that is done with a finished run."""
+    print_header("Command", "Seconds", "Peak GB")
+    commands: dict[str, tuple[object, ...]] = {"--help": ("--help",), "evaluate": ("evaluate", run, "--truth", truth)}
+    for name, every in (("counts", 1), ("cvat", 1), ("label-studio", 1), ("mot", 30), ("coco", 30), ("yolo-seg", 30)):
+        shutil.rmtree(out / name, ignore_errors=True)
+        commands[f"export {name}, every {every}"] = (
+            "export",
+            run,
+            "--format",
+            name,
+            "--every",
+            every,
+            "--out",
+            out / name,
+        )
+    for name, arguments in commands.items():
+        cost = timed(*arguments)
+        print_row([name, cost.seconds, cost.peak_gb])
+
+
+def pips_cost(checkpoint: Path) -> None:
+    cpu, random = torch.device("cpu"), np.random.default_rng(0)
+    pictures = list(random.integers(256, size=(30, 360, 640, 3), dtype=np.uint8))
+    xyxy = boxes.from_centres(random.uniform(50, 300, (30, 2)), np.full(2, 30))
+    tracker, sam, pixels = PipsTracker(load_pips(checkpoint, cpu), cpu), Sam2(cpu), torch.rand(1, 3, SIDE, SIDE)
+    with torch.inference_mode():
+        encoding = min(
+            timeit.repeat(lambda: sam.network.get_image_embeddings(pixels.to(sam.dtype)), number=1, repeat=2)
+        )
+    tracking = timeit.timeit(lambda: tracker.follow(pictures, xyxy), number=1)
+    print(f"PIPs {tracking:.1f} s, {tracking / encoding:.1f} times one SAM 2.1 encoding ({encoding:.2f} s).")
