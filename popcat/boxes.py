@@ -51,6 +51,11 @@ def share_inside(xyxy: Array, size_wh: tuple[int, int]) -> Array:
     return areas(clip(xyxy, size_wh)) / np.maximum(areas(xyxy), 1e-9)
 
 
+def clear_of_edge(xyxy: Array, size_wh: tuple[int, int]) -> Array:
+    """Which boxes are more than a pixel inside a picture of this size."""
+    return np.minimum(xyxy[:, :2], size_wh - xyxy[:, 2:]).min(axis=1) > 1
+
+
 def _intersection(a: Array, b: Array) -> Array:
     return areas(np.concatenate([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], axis=-1))
 

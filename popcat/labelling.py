@@ -30,7 +30,7 @@ def label(
     """`known` is the seeds and what propagation made of them. `facts` are further fields of the report."""
     drawn = np.unique(guidance.seeds.frames)
     with progress.stage("label") as advance:
-        frames = [*range(0, len(video), stride_for(detector.speed, video.fps)), len(video) - 1, *drawn]
+        frames = [*range(0, len(video), stride_for(detector.speed, video)), len(video) - 1, *drawn]
         seen = observe(video, detector, frames, known, advance)
         tracks = build_tracks(seen, guidance, only_seeded=settings.only_seeded and len(drawn) > 0)
         tracks = (

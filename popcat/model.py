@@ -18,7 +18,8 @@ WALKING_SPEED = 1.5
 class ModelFacts(BaseModel):
     """
     frame_side: the network sees a frame resized until the square root of its area is this many pixels.
-    speed: how fast the quicker objects move, in their own sizes a second. It sets how often to detect.
+    speed: how fast the quicker objects move, in their own sizes a second. Less is recorded where
+        flow predicts them well. It sets how often to detect.
     levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
     """
 

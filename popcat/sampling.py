@@ -16,9 +16,7 @@ def spread(items: Array, most: int) -> Array:
 
 def fully_visible(objects: Tracks, size_wh: tuple[int, int]) -> Array:
     """Which boxes are clear of the picture's edge, and not mostly behind a larger one."""
-    visible: Array = (objects.xyxy[:, :2] > 0.5).all(axis=1) & (objects.xyxy[:, 2:] < np.subtract(size_wh, 0.5)).all(
-        axis=1
-    )
+    visible = boxes.clear_of_edge(objects.xyxy, size_wh)
     for frame in np.unique(objects.frames):
         xyxy = objects.xyxy[objects.frames == frame]
         covered = boxes.coverage(xyxy, xyxy) * (boxes.areas(xyxy)[:, None] < boxes.areas(xyxy))

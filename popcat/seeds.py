@@ -36,12 +36,12 @@ def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
     if len(seeds.class_names) > MOST_CLASSES:
         raise InputError(f"There are {len(seeds.class_names)} classes; the limit is {MOST_CLASSES}.")
     width, height = video.size_wh
-    faults: dict[str, Array] = {
+    faults = {
         f"is past the end of the video, which has {len(video)} frames": seeds.frames >= len(video),
         "is before the first frame, which is 1": seeds.frames < 0,
-        "has no size. For centre points, give a box size": ~(boxes.sizes(seeds.xyxy) >= 1).all(axis=1),
-        f"is outside the {width}x{height} picture": ~(boxes.sizes(boxes.clip(seeds.xyxy, (width, height))) >= 1).all(
-            axis=1
+        "has no size. For centre points, give a box size": ~(boxes.sizes(seeds.xyxy).min(axis=1) >= 1),
+        f"is outside the {width}x{height} picture": ~(
+            boxes.sizes(boxes.clip(seeds.xyxy, (width, height))).min(axis=1) >= 1
         ),
     }
     for fault, faulty in faults.items():

@@ -22,7 +22,7 @@ CALIBRATION_FRAMES = 8
 
 def detector_for(model: Model, video: Video, device: torch.device, *, polygons: bool) -> Detector:
     size_wh = model.facts.size_for(video)
-    pixels = math.prod(size_wh) * len(video) / stride_for(model.facts.speed, video.fps)
+    pixels = math.prod(size_wh) * len(video) / stride_for(model.facts.speed, video)
     if device.type != "cpu" or pixels < WORTH_QUANTISING / (1 if fast_dtype(device) == torch.bfloat16 else 3):
         return YoloDetector(model, torch_engine(model.network, device), polygons=polygons)
     from popcat.detect.quantised import quantised_engine

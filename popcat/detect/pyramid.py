@@ -6,7 +6,7 @@ from popcat.boxes import Array
 
 STEP = 0.45
 MOST_LEVELS = 3
-LARGEST = 72.0  # The size, in a level's own pixels, past which an object is left to the next level.
+LARGEST = 88.0  # The size, in a level's own pixels, past which an object is left to the next level.
 OVERLAP = 1.25  # Two levels both report objects within this factor of the size between them.
 
 

@@ -27,7 +27,7 @@ def smoothed(seen: Sightings, tracks: list[Array]) -> Array:
     expected = np.column_stack([seen.shifts[rows[:-1]], np.zeros((len(rows) - 1, 2))])
     surprise = (np.diff(state, axis=0) - expected) / extents[:-1, None]
     # A box cut by the picture's edge changes as the object leaves, whatever flow says.
-    inside: Array = (found.xyxy[:, :2] > 1).all(axis=1) & (found.xyxy[:, 2:] < np.subtract(seen.size_wh, 1)).all(axis=1)
+    inside = boxes.clear_of_edge(found.xyxy, seen.size_wh)
     weights = np.where(found.ids == NO_ID, found.scores / found.scores.mean(), 1e4)
     for column in range(4):
         usable = linked & np.isfinite(surprise[:, column]) & inside[:-1] & inside[1:]

@@ -1,5 +1,6 @@
 """The streamed pass over the pictures. It notes all that tracking needs, so that tracking needs no pictures."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -21,6 +22,7 @@ from popcat.video import Video
 BATCH = 4
 MOST_STEP = 0.15  # How far the quicker objects may move between two detections, in their own sizes.
 LONGEST_STRIDE = 4
+FEWEST_STEPS = 100  # Skipping frames of a video this short saves nothing worth having.
 MOST_FLOW_ERROR = 0.06  # Forward-backward error, as a share of the object's size, up to which flow is believed.
 CARRY_FROM = 0.35  # The least score of a box that flow carries on when the detector misses it.
 CARRY_DECAY = 0.93
@@ -66,8 +68,10 @@ class _Step:
     shifts: Array
 
 
-def stride_for(speed: float, fps: float) -> int:
-    return int(np.clip(MOST_STEP * fps / max(speed, 1e-6), 1, LONGEST_STRIDE))
+def stride_for(speed: float, video: Video) -> int:
+    """Detect on one frame in this many. The others are interpolated."""
+    longest = min(LONGEST_STRIDE, math.ceil(len(video) / FEWEST_STEPS))
+    return int(np.clip(MOST_STEP * video.fps / max(speed, 1e-6), 1, longest))
 
 
 def observe(video: Video, detector: Detector, frames: Iterable[int], known: Tracks, advance: Advance) -> Sightings:

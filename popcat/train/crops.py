@@ -15,7 +15,7 @@ from popcat.yolo import MASK_STRIDE, PADDING_GREY
 
 BATCH, CROP = 8, 160
 ZOOMED_OUT = 0.3  # Share of background crops that are taken from a smaller level of the pyramid.
-SHRUNK = 0.2
+SHRUNK = 0.2  # Share of pastes that are made much smaller, as objects in the distance are.
 DRAWN_SHARE = 0.35  # Of crops, when there are plates that nobody drew as well.
 ON_OBJECT = 0.6  # Share of crops around an object; the rest fall anywhere and teach the background.
 ZOOM = 1.4
@@ -24,9 +24,9 @@ PASTED_AREA = 0.25  # Pasted boxes cover up to about this share of a crop.
 MOST_PASTES = 6
 MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box.
 LEAST_IN_CROP = 0.3
-RECOLOUR = 0.5
-OCCLUDE = 0.3
-STRETCH = 1.15
+RECOLOUR = 0.5  # Share of pastes.
+OCCLUDE = 0.3  # Share of crops.
+STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
 
 
 @dataclass

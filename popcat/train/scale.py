@@ -9,7 +9,8 @@ from popcat import boxes
 from popcat.tracks import Tracks
 from popcat.video import Video
 
-TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time and outgrows the crops.
+TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.
+ROOMY_OBJECT, CHEAP_SIDE = 56.0, 400.0  # Frames up to this size cost little, so there objects may be this large.
 SMALL_OBJECT = 16.0
 USUAL_SIDE = math.sqrt(1280 * 720)  # Frames are larger than this only if small objects would be lost otherwise.
 LARGEST_SIDE = math.sqrt(2560 * 1440)
@@ -24,4 +25,5 @@ def frame_side_for(drawn: Iterable[tuple[Video, Tracks]]) -> float:
         shares.append(boxes.extents(objects.xyxy) / sides[-1])
     small, typical = np.percentile(np.concatenate(shares), [20, 50])
     affordable = max(USUAL_SIDE, min(SMALL_OBJECT / small, LARGEST_SIDE))
-    return float(min(TYPICAL_OBJECT / typical, affordable, MOST_ENLARGEMENT * max(sides)))
+    wanted = np.clip(CHEAP_SIDE, TYPICAL_OBJECT / typical, ROOMY_OBJECT / typical)
+    return float(min(wanted, affordable, MOST_ENLARGEMENT * max(sides)))

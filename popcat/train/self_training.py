@@ -23,11 +23,13 @@ from popcat.train.examples import Examples, gather
 
 STRETCHES, STRETCH_STEPS = 12, 7
 PLATES = 48
-OUTLINES = 16
+OUTLINES = 32
 FIRM_TRACK = 0.5
 SHORTEST = 4
 DOUBTFUL = 0.2
 PROBE_STRETCHES, PROBE_STEPS = 4, 4
+PREDICTABLE, PREDICTABLE_SHARE = 0.8, 0.95  # Flow must reach this overlap with this share of the next detections.
+PREDICTABLE_DISCOUNT = 0.35
 MOST_LOSS = 0.15
 
 
@@ -129,3 +131,14 @@ def speed_of(tracks: Tracks, fps: float) -> float | None:
     ]
     every = np.concatenate([np.zeros(0), *speeds])
     return float(np.percentile(every, 90) * fps) if len(every) else None
+
+
+def is_predictable(seen: Sightings) -> bool:
+    """Whether flow alone says where nearly every object will be, as on a belt. Then detection can be rarer."""
+    found, steps = seen.boxes, seen.steps
+    confident = found[(found.scores >= link.STRONG) & ~seen.carried]
+    moved = found.xyxy + np.tile(np.nan_to_num(seen.shifts), 2)
+    rows = (found.scores >= FIRM_TRACK) & np.r_[np.diff(seen.scenes) == 0, False][steps]
+    rows &= boxes.clear_of_edge(found.xyxy, seen.size_wh) & boxes.clear_of_edge(moved, seen.size_wh)
+    expected = Tracks.of(moved[rows], frames=seen.frames[steps[rows] + 1])
+    return len(expected) > 0 and (matching_rows(expected, confident, PREDICTABLE) >= 0).mean() >= PREDICTABLE_SHARE

@@ -108,11 +108,12 @@ class Teacher:
         quality = self._quality(video, examples, probe)
         for number, share in enumerate(rounds):
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
-            stride = stride_for(self.model.facts.speed, video.fps)
+            stride = stride_for(self.model.facts.speed, video)
             frames = self_training.sample_frames(len(video), stride, drawn, number)
             seen = observe(video, self.detector(pyramid.MOST_LEVELS), frames, known, part(advance, 0, 0.2))
             tracks = build_tracks(seen, guidance, only_seeded=only_seeded)
             self.fit_to(video, tracks)
+            self.model.facts.speed *= self_training.PREDICTABLE_DISCOUNT if self_training.is_predictable(seen) else 1
             size_wh = self.model.facts.size_for(video)
             lesson = self_training.from_tracks(refiner, size_wh, seen, tracks, only_seeded, part(advance, 0.2, 0.35))
             before = deepcopy(network.state_dict())
