@@ -12,7 +12,7 @@ demo: install .venv-label-studio/installed
 	$(BIN)/popcat-backend demo
 
 test: lint install .venv-label-studio/installed browser
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # backend/ is installed as popcat_backend, and mypy goes by folder names.
 lint: .venv/installed

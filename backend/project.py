@@ -1,5 +1,6 @@
 """A Label Studio project as a job sees it: its config, its settings, its folder and its tasks' statuses."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -54,12 +55,19 @@ class Project:
         """Everyone's: the task list has only those of the token's owner."""
         return self.api.get(f"/api/tasks/{task}/drafts")
 
-    def set_status(self, task: int, text: str, **more_data: object) -> None:
-        """A `status` field that is the user's own is left alone, and ours goes beside it."""
+    def set_status(
+        self, task: int, text: str, more_data: Json | None = None, check: Callable[[], None] | None = None
+    ) -> None:
+        """A `status` field that is the user's own is left alone, and ours goes beside it.
+
+        `check` may raise to say that this status is out of date. Nobody else sets one between it and the write.
+        """
         # Label Studio replaces a task's data whole.
         with FileLock(self.folder.task(task) / "data.lock"):
+            if check:
+                check()
             data = self.api.task(self.id, task)["data"]
             key = "status" if str(data.get("status") or STATUS_PREFIX).startswith(STATUS_PREFIX) else "popcat_status"
-            changed = data | more_data | {key: STATUS_PREFIX + " ".join(text.split())}
+            changed = data | (more_data or {}) | {key: STATUS_PREFIX + " ".join(text.split())}
             if changed != data:
                 self.api.patch(f"/api/tasks/{task}/", {"data": changed})

@@ -19,7 +19,7 @@ from popcat.propagate.choose import choose_trackers
 from popcat.propagate.stage import propagate
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.stage import refine_seeds
-from popcat.runs import Run, staged
+from popcat.runs import Run, check_free, staged
 from popcat.seeds import checked_guidance, with_size
 from popcat.settings import Settings
 from popcat.tracks import NO_ID, Tracks
@@ -45,6 +45,7 @@ def annotate(
     already, training is skipped.
     """
     video, out, settings, progress = open_video(video), Path(out), settings or Settings(), progress or Progress()
+    check_free(out, seed)
     guidance, earlier = _read_inputs(video, seed, out, start, settings, progress)
     device = choose_device(settings.device)
     trackers = choose_trackers(settings, device, progress)
@@ -106,17 +107,20 @@ def track(
     settings: Settings | None = None,
     *,
     classes: Sequence[str] = (),
+    skip_unknown: bool = False,
     guidance: Guidance | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Label a video with ready-made detectors, side by side."""
+    """Label a video with ready-made detectors, side by side. `skip_unknown` allows `classes` that none of them has."""
     video, settings, progress = open_video(video), settings or Settings(), progress or Progress()
     sources, device = [str(source) for source in detectors], choose_device(settings.device)
     if not sources:
         raise InputError("Name at least one detector.")
     with progress.stage("prepare"):
         members = [open_detector(source, video, device, polygons=not settings.boxes_only) for source in sources]
-    return _label_untrained(video, Ensemble(members, video, classes), sources, guidance, Path(out), settings, progress)
+    return _label_untrained(
+        video, Ensemble(members, video, classes, skip_unknown), sources, guidance, Path(out), settings, progress
+    )
 
 
 def _read_inputs(
@@ -147,5 +151,6 @@ def _label_untrained(
     progress: Progress,
 ) -> Run:
     guidance, used = guidance or Guidance(Tracks.of()), {"detector": ", ".join(sources)}
+    check_free(out)
     with staged(out) as folder:
         return Run(out, *label(video, detector, guidance, guidance.seeds, folder, settings, progress, weights=used))

@@ -76,8 +76,12 @@ class Run:
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield an empty folder whose entries replace their namesakes in `folder` only if the block succeeds."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give a folder to write into.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
+    with tempfile.TemporaryDirectory(
+        dir=folder if folder.is_dir() else folder.parent, prefix=f".{folder.name}-"
+    ) as scratch:
         draft = Path(scratch) / "draft"
         draft.mkdir()
         yield draft
@@ -91,6 +95,22 @@ def staged(folder: Path) -> Iterator[Path]:
             if entry.is_dir():
                 shutil.rmtree(folder / entry.name, ignore_errors=True)
             entry.replace(folder / entry.name)
+
+
+def check_free(folder: Path, *inputs: object) -> None:
+    """A run may replace an earlier run's files, and nothing else."""
+    outputs = [folder / name for name in ("tracks.txt", "polygons.jsonl", "prediction.json", "model", REPORT)]
+    try:
+        Report.model_validate_json((folder / REPORT).read_bytes())
+        at_risk = [
+            path
+            for path in outputs
+            if any(isinstance(i, str | Path) and Path(i).resolve() == path.resolve() for i in inputs)
+        ]
+    except (OSError, ValidationError):
+        at_risk = [path for path in outputs if path.exists()]
+    if at_risk:
+        raise InputError(f"This would overwrite {at_risk[0]}. Choose another folder, or move that away.")
 
 
 def write_labels(folder: Path, video: Video, tracks: Tracks, score: float) -> None:

@@ -30,5 +30,5 @@ def convert(project: Project, source: str) -> int:
         project.set_status(id_, WAITING)
         return id_
     original = task["data"].get("original_video", task["data"][controls.video_key])
-    project.set_status(task["id"], "converted. Reload the page.", **data, original_video=original)
+    project.set_status(task["id"], "converted. Reload the page.", data | {"original_video": original})
     return task["id"]

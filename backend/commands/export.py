@@ -20,17 +20,23 @@ from popcat.runs import Report, VideoFacts, staged, write_labels, write_report
 
 def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> Iterator[tuple[Path | None, str]]:
     """Write `out/task-<id>` for each task that has labels. Yields each folder, or None, with a line about it."""
-    polygons = submitted_polygons(project)
+    polygons, failures = submitted_polygons(project), []
     for task in list(project.api.tasks(project.id, "id,data")):
         if "segment_of" in task["data"]:
             continue
         situation, folder = Situation.read(project, task["id"]), out / f"task-{task['id']}"
         if situation.is_done or (situation.state.delivered and not reviewed_only):
-            _write(situation, polygons.get(situation.id, {}), folder)
+            try:
+                _write(situation, polygons.get(situation.id, {}), folder)
+            except InputError as error:
+                failures.append(f"Task {situation.id} could not be exported: {error}")
+                continue
             yield folder, f"task {situation.id}: {'reviewed' if situation.is_done else 'unreviewed'}"
         else:
             lacking = "Done review" if reviewed_only else "prediction or review"
             yield None, f"task {situation.id}: left out, as it has no {lacking}"
+    if failures:
+        raise InputError(" ".join(failures))
 
 
 def export_dataset(

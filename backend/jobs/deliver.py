@@ -7,7 +7,7 @@ from popcat_backend.api import Json
 from popcat_backend.companion import companion_of, post_polygons
 from popcat_backend.download import fetch_video
 from popcat_backend.jobs.sync import UNPLAYABLE
-from popcat_backend.jobs.ticket import Ticket
+from popcat_backend.jobs.ticket import JobProgress, Ticket
 from popcat_backend.labels import current_labels
 from popcat_backend.project import Project
 from popcat_backend.segments import plan_segments, segment_tasks
@@ -17,7 +17,7 @@ from popcat_backend.store import Posted, Segment, TaskState
 
 from popcat.formats import label_studio
 from popcat.formats.video_regions import Player
-from popcat.progress import Progress, unwatched
+from popcat.progress import unwatched
 from popcat.runs import Run
 from popcat.tracks import Tracks
 from popcat.video import Video
@@ -63,7 +63,7 @@ def in_config_labels(tracks: Tracks, project: Project) -> Tracks:
     return tracks.changed(class_names=names).with_class_names(labels)
 
 
-def deliver(situation: Situation, video: Video, run: Run, progress: Progress) -> None:
+def deliver(situation: Situation, video: Video, run: Run, progress: JobProgress) -> None:
     project, key, posted = situation.project, run.folder.name, Posted.read(run.folder)
     starts, player = sorted(posted.segment_regions), Player(video, situation.rate)
     segments = segment_tasks(situation, list(zip(starts, [*starts[1:], len(video)], strict=True))) if starts else []
@@ -93,8 +93,7 @@ def deliver(situation: Situation, video: Video, run: Run, progress: Progress) ->
         "" if video.plays_in_browser else UNPLAYABLE.format(project=project.id, task=situation.id),
         *run.report.notes,
     ]
-    if TaskState.read(situation.folder).wanted == key:
-        project.set_status(situation.id, " ".join(sentences))
+    project.set_status(situation.id, " ".join(sentences), check=progress.check)
 
 
 def _post(

@@ -50,6 +50,7 @@ def label(ticket: Ticket) -> None:
 
 def _make_revision(situation: Situation, video: Video, folder: Path, progress: JobProgress) -> None:
     """`posted.json` is written last, and marks the revision as whole."""
+    shutil.rmtree(folder, ignore_errors=True)
     review = situation.review(video)
     guidance = review.guidance
     if len(guidance.previous):
@@ -77,7 +78,9 @@ def _run_pipeline(situation: Situation, video: Video, guidance: Guidance, folder
         raise InputError("There is no box of yours to learn from, and no model. Move or draw a box, and submit again.")
     detectors = [offered(name, project.config) for name in project.settings.pre_annotate]
     classes = project.settings.pre_annotate_classes or project.controls.labels
-    return popcat.track(video, detectors, folder, settings, classes=classes, guidance=guidance, progress=progress)
+    return popcat.track(
+        video, detectors, folder, settings, classes=classes, skip_unknown=True, guidance=guidance, progress=progress
+    )
 
 
 def _own_model(situation: Situation) -> Path | None:

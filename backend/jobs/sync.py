@@ -35,13 +35,9 @@ def sync_task(ticket: Ticket, task: int) -> None:
     elif not situation.state.prepared:
         _prepare(situation)
     key, task = situation.key, situation.id
-    if (
-        key
-        and situation.state.requested == situation.request
-        and key != situation.state.wanted
-        and _is_being_edited(situation)
-    ):
-        # Only the model is newer, and someone is working on the prediction that is there.
+    known = situation.state
+    only_model_is_newer = key and known.requested == situation.request and key != known.wanted == known.delivered
+    if only_model_is_newer and _is_being_edited(situation):
         return
     with TaskState.edit(situation.folder) as state:
         before = state.model_copy()
@@ -85,6 +81,6 @@ def _prepare(situation: Situation) -> None:
         # Again, as the download may have been long.
         if untouched():
             situation.task["data"][rate_key] = rate_of(video)
-            project.set_status(situation.id, text, **{rate_key: rate_of(video)})
+            project.set_status(situation.id, text, {rate_key: rate_of(video)})
     with TaskState.edit(situation.folder) as state:
         state.prepared = True

@@ -45,7 +45,9 @@ class JobProgress(Progress):
         if ticket.work.task and (stage != self.current or now - self.shown > STATUS_SECONDS):
             self.shown = now
             with suppress(Unavailable):
-                ticket.project.set_status(ticket.work.task, f"running: {stage}, {share:.0%}. {' '.join(self.notes)}")
+                ticket.project.set_status(
+                    ticket.work.task, f"running: {stage}, {share:.0%}. {' '.join(self.notes)}", check=self.check
+                )
         self.current = stage
 
     def tell(self, note: str) -> None:

@@ -16,13 +16,16 @@ from popcat.video.base import Timeline, resized
 class Ensemble:
     """Classes of the same name are one class. `classes` keeps only those named, in any letter case."""
 
-    def __init__(self, members: Sequence[Detector], video: Timeline, classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, members: Sequence[Detector], video: Timeline, classes: Sequence[str], skip_unknown: bool
+    ) -> None:
         self.members = members
         self.sizes = [video.size_at(member.scale_for(video.size_wh)) for member in members]
         self.speed = max(member.speed for member in members)
         known = list(dict.fromkeys(name for member in members for name in member.class_names))
         wanted = {name.casefold() for name in classes}
-        if unknown := wanted - {name.casefold() for name in known}:
+        unknown = wanted - {name.casefold() for name in known}
+        if unknown and (unknown == wanted or not skip_unknown):
             raise InputError(f"No detector knows the class {min(unknown)!r}. They know: {', '.join(known)}.")
         self.class_names = tuple(name for name in known if not wanted or name.casefold() in wanted)
 

@@ -43,7 +43,6 @@ class Stack(ExitStack):
             "POPCAT_DATA_DIR": str(folder / "data"),
             "POPCAT_TRAIN_DELAY": "3",
             "POPCAT_DEVICE": "cpu",
-            "OMP_NUM_THREADS": "1",
             "REDIS_URL": "",
             "BASIC_AUTH_PASS": "",
         } | variables

@@ -83,7 +83,7 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
     companion = companion_of(project)
     frame = next(row for row in project.api.tasks(companion, "id,data") if row["data"]["frame"] == 1)
     open_task(page, studio, companion, frame["id"])
-    assert [region["type"] for region in regions(page)][:2] == ["polygonlabels"] * 2
+    assert {region["type"] for region in regions(page)} == {"polygonlabels"}
     assert page.evaluate("Htx.annotationStore.selected.editable && Htx.annotationStore.selected.type") == "annotation"
     assert page.evaluate("[...document.images].some(image => image.naturalWidth == 320)")
     stack.settle()

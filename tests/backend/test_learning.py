@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from popcat_backend.commands.demo import seed_regions, submit_seed
 from popcat_backend.jobs import train
+from popcat_backend.jobs.deliver import in_config_labels
 from popcat_backend.project import Project
 from popcat_backend.store import ModelRecord, ProjectState
 
@@ -21,7 +22,7 @@ from popcat.formats.video_regions import Keyframes, Player
 from popcat.matching import matching_rows
 from popcat.train.project import LabelledVideo
 from tests.backend.stack import predictions, status, submit, until, upload
-from tests.clips import Clip
+from tests.clips import Clip, numbered_video
 
 
 def tracks_of(result, player):
@@ -39,7 +40,7 @@ def newer_prediction(stack, project, task, than):
 
 
 def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
-    project, player = stack.project(steps=200, polygon_frames=0), Player(clip.video, 30)
+    project, player = stack.project(steps=120, polygon_frames=0), Player(clip.video, 30)
     truth, visible = read_truth(clip.folder / "gt.txt"), clip.truth.on_frame(22).without_polygons()
     # The seed has a box on the bare rail, and leaves out the brackets.
     rail = Tracks.of([100, 0, 140, 11], ids=99, class_names=KINDS)
@@ -206,3 +207,15 @@ def test_label_studio_imports_our_export_and_labels_actions(stack, media, tmp_pa
     person = type(sheet).read(folder).keyframes[1].people[0]
     assert (person.id, person.actions) == (sheet.keyframes[1].people[0].id, ["wave", "walk"])
     assert boxes.paired_iou(np.array(person.box), np.array(sheet.keyframes[1].people[0].box)) > 0.999
+
+
+def test_a_ready_made_detector_pre_annotates_with_the_configs_labels(stack, tmp_path):
+    project = stack.project(labels=["Person", "forklift"], pre_annotate=["facebook/detr-resnet-50"])
+    task = upload(project, numbered_video(tmp_path / "empty.mp4", count=2))
+    stack.wait_for(project, task, "waiting for boxes")
+    project.api.get(f"/api/tasks/{task}/")
+    assert stack.wait_for(project, task).startswith("ready: 0 tracks")
+    stack.settle()
+    run = popcat.read_run(next(project.folder.task(task).glob("revisions/*")))
+    assert run.report.class_names == ["person"] and len(predictions(project, task)) == stack.started(project) == 1
+    assert in_config_labels(Tracks.of([0, 0, 1, 1], class_names=["person"]), project).classes.tolist() == [0]

@@ -164,3 +164,12 @@ def test_a_pickle_is_not_run(clip, tmp_path):
 def test_help_imports_nothing_heavy():
     script = "import sys, popcat.cli, popcat_backend.cli; print({'torch', 'cv2', 'av', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_run_overwrites_only_an_earlier_run(clip, tmp_path):
+    (tmp_path / "model").mkdir()
+    with pytest.raises(popcat.InputError, match="would overwrite"):
+        popcat.annotate(clip.path, clip.seeds, tmp_path)
+    run = clip.as_run(tmp_path / "run")
+    with pytest.raises(popcat.InputError, match="would overwrite"):
+        popcat.annotate(clip.path, run.folder / "tracks.txt", run.folder)
