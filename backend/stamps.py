@@ -28,6 +28,7 @@ def is_ours(prediction_or_backend: Json) -> bool:
     return bool(re.fullmatch(rf"{VERSION_PREFIX}\d+", prediction_or_backend.get("model_version") or ""))
 
 
-def holds(prediction: Json, revision: str, regions: list[Json]) -> bool:
+def holds(prediction: Json, revision: str, regions: list[Json], model_version: str) -> bool:
     """Whether a prediction is this revision. One that found nothing has no region to carry a stamp."""
-    return is_ours(prediction) and revision_of(prediction.get("result")) == (revision if regions else None)
+    stamp = revision if revision_of(regions) else None
+    return prediction["model_version"] == model_version and revision_of(prediction["result"]) == stamp

@@ -1,5 +1,6 @@
 """Check the boxes that a person gave, and complete them."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -35,6 +36,8 @@ def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
         raise InputError("There are no boxes. Draw a box around each object on one frame.")
     if len(seeds.class_names) > MOST_CLASSES:
         raise InputError(f"There are {len(seeds.class_names)} classes; the limit is {MOST_CLASSES}.")
+    for name in (name for name in seeds.class_names if re.search("[\x00-\x1f]", name)):
+        raise InputError(f"The class {name!r} has a line break or another control character in it.")
     width, height = video.size_wh
     faults = {
         f"is past the end of the video, which has {len(video)} frames": seeds.frames >= len(video),

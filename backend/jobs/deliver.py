@@ -103,7 +103,7 @@ def _post(
     regions = posted.shown_in(segment)
     facts = project.api.task(project.id, task, "id,annotations,predictions")
     ours = list(filter(is_ours, facts["predictions"]))
-    current = next((prediction for prediction in ours if holds(prediction, key, regions)), None)
+    current = next((prediction for prediction in ours if holds(prediction, key, regions, posted.model_version)), None)
     if current is None and not instead_of_segments:
         scores = [region["score"] for region in regions if "score" in region]
         score = sum(scores) / len(scores) if segment and scores else posted.score

@@ -21,7 +21,7 @@ def read_seeds(path: Path | str, video: Video) -> Tracks:
         return cvat.read_seeds(path)
     table = read_table(path)
     if not table.rows:
-        raise InputError(f"{path.name} has no boxes.")
+        raise InputError(f"{path.name} has no boxes, as rows of numbers, Label Studio JSON or CVAT XML.")
     if yolo_text.looks_like(table):
         return yolo_text.read_seeds(path, video)
     rows = mot.parse(table) if table.width >= 6 and not csv_boxes.has_named_columns(table) else csv_boxes.parse(table)

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -139,9 +140,11 @@ def classes_from(names: list[str]) -> tuple[Array, tuple[str, ...]]:
 
 
 def labels_from(table: Table, column: int | None) -> tuple[Array, tuple[str, ...]]:
-    """The classes in a column. If no row names one, all are "object"; if only some do, that is an error."""
+    """The classes in a column, in any letter case. If no row names one, all are "object"."""
     texts = [""] * len(table.rows) if column is None else table.texts(column)
     names = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", text) for text in texts]
+    spellings = {name.casefold(): name for name, _ in reversed(Counter(names).most_common())}
+    names = [spellings[name.casefold()] for name in names]
     missing = [name in ("", "-1") for name in names]
     if any(missing) and not all(missing):
         raise table.error(missing.index(True), "the box has no class, though others have")

@@ -88,6 +88,7 @@ def test_points_take_the_box_size(read, clip, text):
     ("seeds", "message"),
     [
         (Tracks.of(), "no boxes"),
+        (moving(1, [0], name="a\0"), "control character"),
         (Tracks.of([400, 10, 420, 30]), r"\(400, 10\) on frame 1 is outside the 320x192 picture"),
         (Tracks.of([10, 10, 20, 30], frames=45), "past the end"),
         (Tracks.of([[10, 10, 20, 30]] * 2, ids=3), "Id 3 has two boxes on frame 1"),
@@ -98,6 +99,10 @@ def test_points_take_the_box_size(read, clip, text):
 def test_seeds_that_cannot_work(clip, seeds, message):
     with pytest.raises(InputError, match=message):
         checked_seeds(seeds, clip.video)
+
+
+def test_a_label_in_another_letter_case_is_the_same_class(read):
+    assert read("x,y,label\n1,1,Gear\n2,2,gear\n3,3,gear\n").class_names == ("gear",)
 
 
 def test_a_box_may_pass_the_edge_and_gets_an_id(clip):
