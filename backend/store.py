@@ -10,29 +10,22 @@ from typing import Any, ClassVar, Self
 from filelock import FileLock
 from pydantic import BaseModel
 
-from popcat.errors import InputError
+from popcat.records import Versioned
 from popcat.tracks import Tracks
 
-FORMAT_VERSION = 1
 VERSION_PREFIX = "popcat-"
 
 
-class Record(BaseModel):
+class Record(Versioned):
     """A JSON file in a folder."""
 
     file_name: ClassVar[str]
-    format_version: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """The stored record, or one with its defaults if there is none."""
-        try:
-            record = cls.model_validate_json((folder / cls.file_name).read_bytes())
-        except FileNotFoundError:
-            return cls()
-        if record.format_version > FORMAT_VERSION:
-            raise InputError(f"{folder / cls.file_name} was written by a newer POPCat. Upgrade to read it.")
-        return record
+        path = folder / cls.file_name
+        return cls.load(path, "Restore it from a backup.") if path.exists() else cls()
 
     def write(self, folder: Path) -> None:
         with replacing(folder / self.file_name) as draft:

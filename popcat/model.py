@@ -4,18 +4,15 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from popcat import yolo
-from popcat.errors import InputError
+from popcat.records import Versioned
 from popcat.video.base import Timeline
 
-FORMAT_VERSION = 1
 WEIGHTS, FACTS = "weights.pt", "model.json"
 WALKING_SPEED = 1.5
 
 
-class ModelFacts(BaseModel):
+class ModelFacts(Versioned):
     """
     frame_side: the network sees a frame resized until the square root of its area is this many pixels.
     speed: how fast the quicker objects move, in their own sizes a second. Less is recorded where
@@ -23,7 +20,6 @@ class ModelFacts(BaseModel):
     levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
     """
 
-    format_version: int = FORMAT_VERSION
     frame_side: float
     speed: float = WALKING_SPEED
     levels: int = 1
@@ -53,10 +49,5 @@ class Model:
 
 def load_model(folder: Path | str) -> Model:
     folder = Path(folder)
-    try:
-        facts = ModelFacts.model_validate_json((folder / FACTS).read_bytes())
-    except (OSError, ValidationError) as error:
-        raise InputError(f"{folder} is not a trained model. Give the model/ folder of a run.") from error
-    if facts.format_version > FORMAT_VERSION:
-        raise InputError(f"{folder} was written by a newer POPCat (format {facts.format_version}). Upgrade to use it.")
+    facts = ModelFacts.load(folder / FACTS, "Give the model/ folder of a run.")
     return Model(yolo.load(folder / WEIGHTS), facts)

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from popcat.errors import InputError
 from popcat.formats import label_studio, mot, polygons
+from popcat.records import Versioned
 from popcat.tracks import Tracks
 from popcat.video import Video, open_video
 
-FORMAT_VERSION = 1
 REPORT = "report.json"
 
 
@@ -33,10 +33,9 @@ class VideoFacts(BaseModel):
         return cls(path=video.path, width=width, height=height, frames=len(video), fps=video.fps)
 
 
-class Report(BaseModel):
+class Report(Versioned):
     """report.json. Frames count from 1, as in every file."""
 
-    format_version: int = FORMAT_VERSION
     video: VideoFacts
     class_names: list[str]
     settings: dict[str, Any] = {}
@@ -101,13 +100,13 @@ def check_free(folder: Path, *inputs: object) -> None:
     """A run may replace an earlier run's files, and nothing else."""
     outputs = [folder / name for name in ("tracks.txt", "polygons.jsonl", "prediction.json", "model", REPORT)]
     try:
-        Report.model_validate_json((folder / REPORT).read_bytes())
+        Report.load(folder / REPORT, "")
         at_risk = [
             path
             for path in outputs
             if any(isinstance(i, str | Path) and Path(i).resolve() == path.resolve() for i in inputs)
         ]
-    except (OSError, ValidationError):
+    except InputError:
         at_risk = [path for path in outputs if path.exists()]
     if at_risk:
         raise InputError(f"This would overwrite {at_risk[0]}. Choose another folder, or move that away.")
@@ -128,13 +127,6 @@ def read_run(folder: Run | Path | str, *, with_polygons: bool = True) -> Run:
     if isinstance(folder, Run):
         return folder
     folder = Path(folder)
-    try:
-        report = Report.model_validate_json((folder / REPORT).read_bytes())
-    except (OSError, ValidationError) as error:
-        raise InputError(f"{folder} is not a POPCat run: it has no readable {REPORT}.") from error
-    if report.format_version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} was written by a newer POPCat (format {report.format_version}). Upgrade to read it."
-        )
+    report = Report.load(folder / REPORT, "Give the folder of a run.")
     tracks = mot.read_tracks(folder / "tracks.txt", report.class_names)
     return Run(folder, polygons.read(folder / "polygons.jsonl", tracks) if with_polygons else tracks, report)

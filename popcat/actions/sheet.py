@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from popcat.errors import InputError
+from popcat.records import Versioned
 from popcat.runs import staged
 
-FORMAT_VERSION = 1
 FILE_NAME = "actions.json"
 FPS = 30  # Fixed by the readers of this format.
 
@@ -39,8 +39,7 @@ def frame_file(clip: str, frame: int) -> str:
     return f"rawframes/{clip}/img_{frame + 1:05d}.jpg"
 
 
-class Sheet(BaseModel):
-    format_version: int = FORMAT_VERSION
+class Sheet(Versioned):
     actions: list[str]
     clip_seconds: int
     videos: dict[str, str] = {}  # Each clip's video.
@@ -48,13 +47,7 @@ class Sheet(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Sheet":
-        try:
-            sheet = cls.model_validate_json((folder / FILE_NAME).read_bytes())
-        except (OSError, ValidationError) as error:
-            raise InputError(f"{folder} has no readable {FILE_NAME}. Run `popcat actions prepare` first.") from error
-        if sheet.format_version > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer POPCat. Upgrade to read it.")
-        return sheet
+        return cls.load(folder / FILE_NAME, "Run `popcat actions prepare` first.")
 
     def write(self, folder: Path) -> None:
         with staged(folder) as draft:

@@ -1,0 +1,26 @@
+"""JSON files that carry a format version."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from popcat.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def load(cls, path: Path, remedy: str) -> Self:
+        """`remedy` is what to tell someone whose file is missing or is of another kind."""
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer POPCat. Upgrade to read it.")
+            return cls.model_validate(stored)
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path.parent} has no readable {path.name}. {remedy}") from error
