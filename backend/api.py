@@ -90,14 +90,17 @@ class LabelStudio:
             page = self.get("/api/projects/", page=number, page_size=PAGE, include="id,title,description")
             yield from page["results"]
 
-    def tasks(self, project: int, fields: str, ids: Sequence[int] = ()) -> Iterator[Json]:
-        """With these comma-separated fields. Unlike reading a task by its id, this never makes Label Studio predict."""
+    def tasks(self, project: int, fields: str, where: tuple[str, str, Any] | None = None) -> Iterator[Json]:
+        """With these comma-separated fields. `where` is a numeric column, an operator and a value.
+
+        Unlike reading a task by its id, this never makes Label Studio predict.
+        """
         options: Json = {"project": project, "include": fields, "page_size": PAGE, "resolve_uri": False, "review": True}
         if {"annotations", "predictions"} & set(fields.split(",")):
             # The filter applies to the fields of annotations too.
             options |= {"fields": "all", "include": f"{fields},result,was_cancelled,updated_at,parent_prediction"}
-        if ids:
-            only = {"filter": "filter:tasks:id", "operator": "in_list", "type": "Number", "value": list(ids)}
+        if where:
+            only = {"filter": f"filter:tasks:{where[0]}", "operator": where[1], "type": "Number", "value": where[2]}
             options["query"] = json.dumps({"filters": {"conjunction": "and", "items": [only]}})
         for number in range(1, 10**6):
             page = self.get("/api/tasks/", page=number, **options)
@@ -106,7 +109,7 @@ class LabelStudio:
                 return
 
     def task(self, project: int, id_: int, fields: str = "id,data") -> Json:
-        for task in self.tasks(project, fields, [id_]):
+        for task in self.tasks(project, fields, ("id", "equal", id_)):
             return task
         raise Gone(f"Project {project} has no task {id_}.")
 

@@ -48,16 +48,6 @@ def _ensure_companion(project: Project, labels: tuple[str, ...]) -> int:
     return id_
 
 
-def _tasks_by_frame(project: Project, companion: int, source_task: int, fields: str) -> dict[int, Json]:
-    ids = [
-        task["id"] for task in project.api.tasks(companion, "id,data") if task["data"].get("source_task") == source_task
-    ]
-    batches = (ids[start : start + 100] for start in range(0, len(ids), 100))
-    return {
-        task["data"]["frame"] - 1: task for batch in batches for task in project.api.tasks(companion, fields, batch)
-    }
-
-
 def post_polygons(
     project: Project, source_task: int, video: Video, tracks: Tracks, advance: Advance, *, create: bool
 ) -> int | None:
@@ -68,7 +58,8 @@ def post_polygons(
     if companion is None:
         return None
     api, by_frame = project.api, dict(tracks.by_frame())
-    existing = _tasks_by_frame(project, companion, source_task, "id,data,annotations,predictions")
+    tasks = api.tasks(companion, "id,data,annotations,predictions", ("data.source_task", "equal", source_task))
+    existing = {task["data"]["frame"] - 1: task for task in tasks}
     chosen = spread(np.arange(len(video)), len(video) if wanted == "all" else wanted).tolist() if create else []
     new = [frame for frame in chosen if frame in by_frame and frame not in existing]
 
@@ -113,10 +104,11 @@ def post_polygons(
 def submitted_polygons(project: Project) -> dict[int, dict[int, Json]]:
     """By source task and frame: the latest result that a person submitted, and the track ids that they were shown."""
     companion, found = companion_of(project), dict[int, dict[int, Json]]()
-    for task in project.api.tasks(companion, "id,data,total_annotations") if companion else ():
-        annotations = (
-            project.annotations(task["id"]) if task["total_annotations"] and "source_task" in task["data"] else []
-        )
+    submitted = (
+        project.api.tasks(companion, "id,data,annotations", ("total_annotations", "greater", 0)) if companion else ()
+    )
+    for task in submitted:
+        annotations = [a for a in task["annotations"] if not a["was_cancelled"] and "source_task" in task["data"]]
         if latest := max(annotations, key=lambda annotation: annotation["updated_at"], default=None):
             shown = [int(id_) for id_ in str(task["data"].get("tracks", "")).split() if id_.isdecimal()]
             found.setdefault(task["data"]["source_task"], {})[task["data"]["frame"] - 1] = {

@@ -25,9 +25,7 @@ def plan_segments(tracks: Tracks, keyframes: int, frame_count: int, most_tracks:
 def segment_tasks(situation: Situation, spans: list[tuple[int, int]]) -> list[Segment]:
     """The task for each span. One is made where it is missing; those that exist are found by their data."""
     project = situation.project
-    tasks = (
-        task for task in project.api.tasks(project.id, "id,data") if task["data"].get("segment_of") == situation.id
-    )
+    tasks = project.api.tasks(project.id, "id,data", ("data.segment_of", "equal", situation.id))
     existing = {task["data"].get("segment"): task["id"] for task in tasks}
     segments = []
     for number, (start, stop) in enumerate(spans, 1):

@@ -45,11 +45,8 @@ class Situation:
             return read_submit(annotation, project.controls, revisions, segment) if annotation else None
 
         own = latest(task_id, None)
-        alive = (
-            {row["id"] for row in project.api.tasks(project.id, "id", [s.task for s in state.segments])}
-            if state.segments
-            else ()
-        )
+        segments = project.api.tasks(project.id, "id", ("data.segment_of", "equal", task_id)) if state.segments else ()
+        alive = {row["id"] for row in segments}
         parts = [latest(segment.task, segment) if segment.task in alive else None for segment in state.segments]
         return cls(project, task, state, own, [p if p and not (own and own.at > p.at) else None for p in parts])
 
@@ -101,7 +98,7 @@ class Situation:
         pairs: list[tuple[Submit, Segment | None]] = [(self.own, None)] if self.own else []
         if any(self.parts):
             pairs = [(part or self._untouched(s), s) for part, s in zip(self.parts, self.state.segments, strict=True)]
-        earlier = {submit.revision: _said_before(submit.revision) for submit, _ in pairs}
+        earlier = {revision: _said_before(revision) for revision in {submit.revision for submit, _ in pairs}}
         numbers = (track_number(region) or 0 for submit, _ in pairs for region in submit.regions)
         fresh_ids = count(max([0, *numbers, *(Posted.read(folder).highest_id for folder in earlier if folder)]) + 1)
         review = Review.join(

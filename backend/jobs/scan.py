@@ -24,7 +24,7 @@ def scan(ticket: Ticket) -> None:
                 state.seen = seen
     for deleted in set(known) - {task["id"] for task in tasks}:
         # Paging can skip a task while others are deleted.
-        if not list(project.api.tasks(project.id, "id", [deleted])):
+        if not list(project.api.tasks(project.id, "id", ("id", "equal", deleted))):
             ticket.backlog.cancel(Work("label", project.id, deleted))
             shutil.rmtree(project.folder.task(deleted), ignore_errors=True)
 

@@ -68,19 +68,25 @@ def _is_being_edited(situation: Situation) -> bool:
 
 
 def _prepare(situation: Situation) -> None:
-    """Give an untouched task its frame rate. Changing the rate later would move every box that was drawn."""
+    """Give an untouched task its frame rate, and say if it cannot be played. A later change of rate would move boxes."""
     project, rate_key = situation.project, situation.project.controls.rate_key
+    missing = rate_key if rate_key and not situation.task["data"].get(rate_key) else None
+    if not missing and situation.state.asked != "opened":
+        return
 
     def untouched() -> bool:
-        task = project.api.task(project.id, situation.id, "id,annotations,predictions")
-        return not (task["annotations"] or project.drafts(situation.id) or task["predictions"])
+        task = project.api.task(
+            project.id, situation.id, "id,total_annotations,cancelled_annotations,total_predictions"
+        )
+        return not (any(count for name, count in task.items() if name != "id") or project.drafts(situation.id))
 
-    if rate_key and not situation.task["data"].get(rate_key) and untouched():
+    if untouched() and not situation.state.wanted:
         video = fetch_video(project, situation.task)
         text = WAITING if video.plays_in_browser else UNPLAYABLE.format(project=project.id, task=situation.id)
+        rate = {missing: rate_of(video)} if missing else {}
         # Again, as the download may have been long.
         if untouched():
-            situation.task["data"][rate_key] = rate_of(video)
-            project.set_status(situation.id, text, {rate_key: rate_of(video)})
+            situation.task["data"] |= rate
+            project.set_status(situation.id, text, rate)
     with TaskState.edit(situation.folder) as state:
         state.prepared = True

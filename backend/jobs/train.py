@@ -33,9 +33,7 @@ FEWEST_FAIR_FRAMES = 3
 
 def train(ticket: Ticket) -> None:
     project = ticket.project
-    annotated = [
-        task for task in project.api.tasks(project.id, "id,data,total_annotations") if task["total_annotations"]
-    ]
+    annotated = project.api.tasks(project.id, "id,data", ("total_annotations", "greater", 0))
     ids = sorted({task["data"].get("segment_of", task["id"]) for task in annotated})
     situations = [situation for id_ in ids if (situation := _situation(project, id_)) and situation.submits]
     polygons, records = submitted_polygons(project), project.folder.models()
