@@ -68,7 +68,7 @@ def _is_being_edited(situation: Situation) -> bool:
 
 
 def _prepare(situation: Situation) -> None:
-    """Give an untouched task its frame rate, and say if it cannot be played. A later change of rate would move boxes."""
+    """Give an untouched task its frame rate, as a later change would move boxes, and say if it cannot be played."""
     project, rate_key = situation.project, situation.project.controls.rate_key
     missing = rate_key if rate_key and not situation.task["data"].get(rate_key) else None
     if not missing and situation.state.asked != "opened":
