@@ -1,5 +1,7 @@
 """A simulated reviewer, who corrects single frames from the truth. Errors are counted on all other frames."""
 
+from collections import Counter
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -19,23 +21,33 @@ from popcat.tracks import Tracks
 # partial: as suggested, but only every second fault is mended.
 Habit = Literal["suggested", "even", "partial"]
 GOOD_ENOUGH = 0.7
-SAME_OBJECT = 0.25
+GLANCE = 10  # Frames on each side.
 
 
 def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], share: int) -> Guidance:
     """Move loose boxes, draw missing ones, and delete tracks that lie on nothing."""
-    here, true = tracks[np.isin(tracks.frames, frames)], clip.truth.objects[np.isin(clip.truth.objects.frames, frames)]
-    match = matching_rows(true, here, SAME_OBJECT)
-    good = match >= 0
-    good[good] = boxes.paired_iou(true.xyxy[good], here.xyxy[match[good]]) >= GOOD_ENOUGH
-    fresh = max(tracks.ids.max(), rejected.ids.max(initial=0)) + 1 + np.arange(len(true))
-    names = np.where(
-        match >= 0, here.classes[match] if len(here) else 0, true.with_class_names(tracks.class_names).classes
-    )
-    anchors = true.changed(
-        ids=np.where(match >= 0, np.r_[here.ids, 0][match], fresh), classes=names, class_names=tracks.class_names
-    )[~good][::share]
-    extra = clip.truth.scored_part(here[~np.isin(np.arange(len(here)), match)])[::share]
+    here, true = (rows[np.isin(rows.frames, frames)] for rows in (tracks, clip.truth.objects))
+    good = matching_rows(true, here, GOOD_ENOUGH)
+    faulty, spare = true[good < 0], here[~np.isin(np.arange(len(here)), good)]
+    ids, fresh = list[int](), count(max(tracks.ids.max(), rejected.ids.max(initial=0)) + 1)
+    taken = set(zip(here.frames[good[good >= 0]].tolist(), here.ids[good[good >= 0]].tolist(), strict=True))
+    for frame, true_id in zip(faulty.frames.tolist(), faulty.ids.tolist(), strict=True):
+        # A person sees which track an object is on from the frames around it.
+        nearby = clip.truth.objects[
+            (clip.truth.objects.ids == true_id) & (abs(clip.truth.objects.frames - frame) <= GLANCE)
+        ]
+        match = matching_rows(nearby, tracks)
+        seen_as = (id_ for id_, _ in Counter(tracks.ids[match[match >= 0]].tolist()).most_common(1))
+        ids.append(next((id_ for id_ in seen_as if (frame, id_) not in taken), None) or next(fresh))
+        taken.add((frame, ids[-1]))
+    class_of = dict(zip(tracks.ids.tolist(), tracks.classes.tolist(), strict=True))
+    classes = [
+        class_of.get(id_, index)
+        for id_, index in zip(ids, faulty.with_class_names(tracks.class_names).classes, strict=True)
+    ]
+    anchors = faulty.changed(ids=ids, classes=classes, class_names=tracks.class_names)[::share]
+    unexplained = [key not in taken for key in zip(spare.frames.tolist(), spare.ids.tolist(), strict=True)]
+    extra = clip.truth.scored_part(spare[np.array(unexplained, bool)])[::share]
     on_nothing = [
         row
         for row in range(len(extra))

@@ -52,8 +52,9 @@ def annotate(
     with staged(out) as folder:
         with progress.stage("refine") as advance:
             segmenter = choose_segmenter(settings, device)
-            seeds, refiner = refine_seeds(video, guidance.seeds, segmenter, advance, settings.box_size)
-            guidance = replace(guidance, seeds=seeds)
+            visible, hidden = guidance.in_sight()
+            seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size)
+            visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.join([seeds, hidden]))
 
         with progress.stage("propagate") as advance:
             teacher = Teacher.for_videos([(video, seeds)], settings, progress, earlier)
@@ -65,7 +66,7 @@ def annotate(
             progress.note("Reusing the model that an interrupted run had finished.")
             model = load_model(checkpoint)
         else:
-            model = teacher.teach(refiner, guidance, moved, known)
+            model = teacher.teach(refiner, visible, moved, known)
             if checkpoint:
                 with staged(checkpoint) as draft:
                     model.save(draft, video.size_wh)

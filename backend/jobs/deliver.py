@@ -33,14 +33,11 @@ def make_regions(situation: Situation, video: Video, run: Run, extras: list[tupl
         plain = label_studio.regions(rows, player, project.controls.box, project.controls.video)
         by_track = {label_studio.track_number(region) or 0: region for region in plain}
         answers = [
-            {**extra, "id": by_track[id_]["id"], "value": by_track[id_]["value"] | extra["value"]}
-            if id_ is not None
-            else extra
+            _answer(extra, None if id_ is None else by_track[id_])
             for id_, extra in extras
             if id_ is None or id_ in by_track
         ]
-        without_stamps = ({name: part for name, part in answer.items() if name != "meta"} for answer in answers)
-        return [*(stamped(region, run.folder.name, id_) for id_, region in by_track.items()), *without_stamps]
+        return [*(stamped(region, run.folder.name, id_) for id_, region in by_track.items()), *answers]
 
     posted = Posted(regions=regions(tracks), score=run.report.score, model_version=project.folder.model_version())
     keyframes = sum(len(region["value"].get("sequence", ())) for region in posted.regions)
@@ -53,6 +50,15 @@ def make_regions(situation: Situation, video: Video, run: Run, extras: list[tupl
             start: regions(Segment(task=0, start=start, stop=stop).cut(tracks)) for start, stop in spans
         }
     return posted
+
+
+def _answer(extra: Json, region: Json | None) -> Json:
+    """An answer to another control. One for a track has that track's id and keyframes, as the editor writes it."""
+    answer = {name: extra[name] for name in ("id", "from_name", "to_name", "type", "value") if name in extra}
+    if region is None:
+        return answer
+    geometry = {name: part for name, part in region["value"].items() if name != "labels"}
+    return answer | {"id": region["id"], "value": geometry | extra["value"]}
 
 
 def in_config_labels(tracks: Tracks, project: Project) -> Tracks:

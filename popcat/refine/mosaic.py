@@ -29,7 +29,7 @@ def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance
         for row in np.flatnonzero(prompts.frames == frame).tolist():
             tiles[row] = _cut_tile(picture, origins[row], float(zooms[row, 0]))
     in_tile = (prompts.xyxy - np.tile(origins, 2)) * zooms
-    polygons, scores = [], []
+    polygons, scores, size = [], [], np.array(video.size_wh, np.float32)
     for start in range(0, len(prompts), ACROSS**2):
         rows = range(start, min(start + ACROSS**2, len(prompts)))
         corners = np.array([divmod(row - start, ACROSS)[::-1] for row in rows]) * TILE
@@ -40,7 +40,7 @@ def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance
         for row, (x, y), (logits, score) in zip(rows, corners // _LOGIT_STRIDE, masks, strict=True):
             own = logits[y : y + TILE // _LOGIT_STRIDE, x : x + TILE // _LOGIT_STRIDE]
             polygon = outlines.trace(cv2.resize(own, (TILE, TILE)) > 0)
-            polygons.append(None if polygon is None else polygon / zooms[row] + origins[row])
+            polygons.append(None if polygon is None else (polygon / zooms[row] + origins[row]).clip(0, size))
             scores.append(score)
         advance(rows.stop / len(prompts))
     return prompts.changed(polygons=polygons, scores=scores)

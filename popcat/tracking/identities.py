@@ -56,8 +56,11 @@ def name_tracks(tracks: list[Tracks], guidance: Guidance) -> Tracks:
     found = found[without_rejected(found, guidance)]
     found = Tracks.join([found, *(said[:0] for said in (guidance.seeds, guidance.previous) if len(said))])
     seeds, previous = (said.with_class_names(found.class_names) for said in (guidance.seeds, guidance.previous))
-    claims = Tracks.join([seeds, previous[np.isin(previous.ids, list(guidance.confirmed_ids))]])
-    claim = matching_rows(found, claims)
+    confirmed = np.isin(previous.ids, list(guidance.confirmed_ids))
+    claims = Tracks.join([seeds, previous[confirmed]])
+    # The other reviewed boxes compete, so that a hidden object does not claim the one in front of it.
+    claim = matching_rows(found, Tracks.join([claims, previous[~confirmed]]))
+    claim[claim >= len(claims)] = -1
     unmatched = np.setdiff1d(np.arange(len(claims)), claim)
     found = Tracks.join([found, claims[unmatched].changed(ids=len(tracks) + np.arange(len(unmatched)))])
     claim = np.r_[claim, unmatched]

@@ -43,6 +43,9 @@ def click_submit(page):
 
 def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
     project = stack.project(segmenter="sam2", polygon_frames=2)
+    per_track = '<Choices name="state" toName="video" perRegion="true"><Choice value="bent"/></Choices>\n</View>'
+    config = project.facts["label_config"].strip().removesuffix("</View>") + per_track
+    project.api.patch(f"/api/projects/{project.id}/", {"label_config": config})
     task, video = upload(project, clip.path), clip.video
     stack.wait_for(project, task, "waiting for boxes")
     open_task(page, studio, project.id, task)
@@ -51,6 +54,9 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
         page.keyboard.press("Escape")
         page.locator(".lsf-label", has_text=drawn.class_names[index]).click()
         drag(page, video.size_wh, box)
+    page.keyboard.press("Escape")
+    page.locator(".lsf-outliner-item").first.click()
+    page.get_by_text("bent").click()
     click_submit(page)
     stack.wait_for(project, task)
     result = popcat.read_run(next(project.folder.task(task).glob("revisions/*"))).tracks
@@ -67,6 +73,9 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
     page.get_by_text("Duplicate Annotation", exact=True).click()
     page.wait_for_function("Htx.annotationStore.annotations.length == 2 && Htx.annotationStore.selected.regions.length")
     assert len(regions(page)) == len(predictions(project, task)[0]["result"])
+    assert [(r["id"], r["value"]["choices"]) for r in regions(page) if r["type"] == "choices"] == [
+        ("track-1", ["bent"])
+    ]
 
     # The gesture that joins two tracks.
     page.locator(".lsf-outliner-item").nth(1).click()

@@ -123,6 +123,15 @@ def test_a_seed_file_with_more_frames_corrects_the_earlier_run():
     assert 3 not in said.previous.ids and len(set(said.previous.ids)) == 3 and 30 not in said.previous.frames
 
 
+def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed():
+    front, first = moving(1, range(100), size=(40, 60)), moving(3, [0], (300, 300))
+    behind = moving(2, [50], size=(30, 45))
+    said = Guidance(Tracks.join([first, behind]), previous=front)
+    visible, hidden = said.in_sight()
+    assert (visible.seeds.ids.tolist(), hidden.ids.tolist()) == ([3], [2])
+    assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (50, 50, 1), 3: (0, 0, 1)}
+
+
 def test_the_frame_to_check_is_where_the_doubt_is():
     track = moving(1, range(100))
     seen = sightings(track.changed(scores=np.where(abs(track.frames - 70) < 3, 0.3, 0.9)))
