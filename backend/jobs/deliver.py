@@ -54,7 +54,7 @@ def make_regions(situation: Situation, video: Video, run: Run, extras: list[tupl
 
 def _answer(extra: Json, region: Json | None) -> Json:
     """An answer to another control. One for a track has that track's id and keyframes, as the editor writes it."""
-    answer = {name: extra[name] for name in ("id", "from_name", "to_name", "type", "value") if name in extra}
+    answer: Json = {name: extra[name] for name in ("id", "from_name", "to_name", "type", "value") if name in extra}
     if region is None:
         return answer
     geometry = {name: part for name, part in region["value"].items() if name != "labels"}
