@@ -48,24 +48,26 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
     anchors = faulty.changed(ids=ids, classes=classes, class_names=tracks.class_names)[::share]
     unexplained = [key not in taken for key in zip(spare.frames.tolist(), spare.ids.tolist(), strict=True)]
     extra = clip.truth.scored_part(spare[np.array(unexplained, bool)])[::share]
-    on_nothing = [
-        row
-        for row in range(len(extra))
-        if not boxes.iou(extra.xyxy[[row]], true.on_frame(extra.frames[row]).xyxy).max(initial=0) > 0.1
-    ]
+    false = [id_ for frame, id_ in zip(extra.frames, extra.ids, strict=True) if _on_nothing(clip, tracks, id_, frame)]
     drawn = tracks.scores == 1
 
     def among(rows: Tracks) -> boxes.Array:
         return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
 
-    removed = (
-        np.isin(tracks.ids, np.setdiff1d(extra.ids[on_nothing], [*tracks.ids[drawn], *anchors.ids])) | among(extra)
-    ) & ~drawn
+    removed = (np.isin(tracks.ids, np.setdiff1d(false, [*tracks.ids[drawn], *anchors.ids])) | among(extra)) & ~drawn
     return Guidance(
         seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
         previous=tracks[~drawn & ~removed & ~among(anchors)],
         rejected=Tracks.join([rejected, tracks[removed]]),
     )
+
+
+def _on_nothing(clip: Clip, tracks: Tracks, id_: int, frame: int) -> bool:
+    """Whether a track is false on this frame and on most around it. Nobody deletes a good track for one bad box."""
+    nearby = tracks[(tracks.ids == id_) & (abs(tracks.frames - frame) <= GLANCE)]
+    true = clip.truth.objects
+    alone = [boxes.iou(rows.xyxy, true.on_frame(at).xyxy).max(initial=0) <= 0.1 for at, rows in nearby.by_frame()]
+    return bool(alone[np.searchsorted(np.sort(nearby.frames), frame)] and np.mean(alone) > 0.5)
 
 
 def review(clip: Clip, first: Path, habit: Habit, rounds: int, out: Path) -> list[float]:

@@ -17,6 +17,8 @@ from popcat.formats import mot
 from popcat.matching import matching_rows
 from popcat.train import lessons
 from popcat.train.examples import turns_freely
+from popcat.train.self_training import Quality
+from popcat.train.stage import Teacher
 from popcat.video.write import write_video
 from tests.clips import BIN, QUICK, Clip, numbered_video
 
@@ -102,6 +104,20 @@ def test_any_ultralytics_model_can_be_the_start(clip, tmp_path, layout):
     )
     network = yolo.load(second.model / "weights.pt")
     assert list(network.names.values()) == ["gear", "new", "other"] and yolo.has_masks(network) == ("seg" in layout)
+
+
+def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypatch):
+    weights = []
+
+    def falling(teacher, *_):
+        weights.append(teacher.model.network.model[-1].cv2[0][2].weight.detach().clone())
+        return Quality(agreement=1 / len(weights), steadiness=1)
+
+    monkeypatch.setattr(Teacher, "_quality", falling)
+    run = popcat.annotate(clip.path, clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
+    kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
+    assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[1])
+    assert "round 1 made the model worse" in run.report.notes[-1]
 
 
 def test_a_known_class_keeps_what_was_learnt(trained):
