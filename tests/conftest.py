@@ -4,6 +4,14 @@ from popcat.conveyor import Conveyor
 from tests.clips import Clip
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share servers, or a trained model, stay in one process."""
+    for item in items:
+        if shared := next((name for name in ("team", "studio", "trained") if name in item.fixturenames), None):
+            item.add_marker(pytest.mark.xdist_group(shared))
+
+
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """A small conveyor clip with its truth."""

@@ -5,14 +5,6 @@ from tests.backend.stack import Stack
 from tests.clips import ROOT
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that share servers stay in one process."""
-    for item in items:
-        if "studio" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("team" if "team" in item.fixturenames else "stack"))
-
-
 @pytest.fixture(scope="session")
 def media(tmp_path_factory):
     """The root of Label Studio's local files."""

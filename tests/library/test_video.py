@@ -19,7 +19,7 @@ FILES = {
     "hevc.mp4": {"codec": "libx265", "options": {"x265-params": "log-level=none"}},
     "vp9.webm": {"codec": "libvpx-vp9"},
     "av1.mp4": {"codec": "libsvtav1"},
-    "mpeg4.avi": {"codec": "mpeg4", "options": {"g": "1"}},
+    "mpeg4.avi": {"codec": "mpeg4", "options": {"qmax": "2"}},
     "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
     "odd.mkv": {"size": (97, 65), "pixels": "yuv444p"},
     "grey.mkv": {"codec": "ffv1", "pixels": "gray"},
