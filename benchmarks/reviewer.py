@@ -25,7 +25,7 @@ GLANCE = 10  # Frames on each side.
 
 
 def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], share: int) -> Guidance:
-    """Move loose boxes, draw missing ones, and delete tracks that lie on nothing."""
+    """Move loose boxes, draw missing ones, and cut tracks where they lie on nothing."""
     here, true = (rows[np.isin(rows.frames, frames)] for rows in (tracks, clip.truth.objects))
     good = matching_rows(true, here, GOOD_ENOUGH)
     faulty, spare = true[good < 0], here[~np.isin(np.arange(len(here)), good)]
@@ -48,13 +48,21 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
     anchors = faulty.changed(ids=ids, classes=classes, class_names=tracks.class_names)[::share]
     unexplained = [key not in taken for key in zip(spare.frames.tolist(), spare.ids.tolist(), strict=True)]
     extra = clip.truth.scored_part(spare[np.array(unexplained, bool)])[::share]
-    false = [id_ for frame, id_ in zip(extra.frames, extra.ids, strict=True) if _on_nothing(clip, tracks, id_, frame)]
+    false = Tracks.join(
+        [
+            extra,
+            *(
+                _false_stretch(clip, tracks[tracks.ids == id_], f)
+                for f, id_ in zip(extra.frames, extra.ids, strict=True)
+            ),
+        ]
+    )
     drawn = tracks.scores == 1
 
     def among(rows: Tracks) -> boxes.Array:
         return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
 
-    removed = (np.isin(tracks.ids, np.setdiff1d(false, [*tracks.ids[drawn], *anchors.ids])) | among(extra)) & ~drawn
+    removed = among(false) & ~drawn
     return Guidance(
         seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
         previous=tracks[~drawn & ~removed & ~among(anchors)],
@@ -62,12 +70,14 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
     )
 
 
-def _on_nothing(clip: Clip, tracks: Tracks, id_: int, frame: int) -> bool:
-    """Whether a track is false on this frame and on most around it. Nobody deletes a good track for one bad box."""
-    nearby = tracks[(tracks.ids == id_) & (abs(tracks.frames - frame) <= GLANCE)]
-    true = clip.truth.objects
-    alone = [boxes.iou(rows.xyxy, true.on_frame(at).xyxy).max(initial=0) <= 0.1 for at, rows in nearby.by_frame()]
-    return bool(alone[np.searchsorted(np.sort(nearby.frames), frame)] and np.mean(alone) > 0.5)
+def _false_stretch(clip: Clip, track: Tracks, frame: int) -> Tracks:
+    """The part of a track around this frame that lies on nothing: a person cuts that, and keeps the rest."""
+    true, track = dict(clip.truth.objects.by_frame()), track.in_order()
+    on_object = np.array(
+        [at in true and boxes.iou(rows.xyxy, true[at].xyxy).max() > 0.1 for at, rows in track.by_frame()]
+    )
+    stretch = on_object.cumsum()
+    return track[~on_object & (stretch == stretch[track.frames == frame]) & ~on_object[track.frames == frame]]
 
 
 def review(clip: Clip, first: Path, habit: Habit, rounds: int, out: Path) -> list[float]:

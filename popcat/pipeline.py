@@ -12,6 +12,7 @@ from popcat.detect.protocol import Detector
 from popcat.errors import InputError
 from popcat.formats.seeds import read_seeds
 from popcat.guidance import Guidance
+from popcat.hidden import in_sight
 from popcat.labelling import label
 from popcat.model import Model, load_model
 from popcat.progress import Progress
@@ -52,7 +53,7 @@ def annotate(
     with staged(out) as folder:
         with progress.stage("refine") as advance:
             segmenter = choose_segmenter(settings, device)
-            visible, hidden = guidance.in_sight()
+            visible, hidden = in_sight(guidance, video)
             seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size)
             visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.join([seeds, hidden]))
 

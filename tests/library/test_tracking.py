@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from popcat import Guidance, Tracks, open_video
+from popcat.hidden import in_sight
 from popcat.matching import matching_rows
 from popcat.progress import unwatched
 from popcat.reruns import as_correction
@@ -123,13 +124,28 @@ def test_a_seed_file_with_more_frames_corrects_the_earlier_run():
     assert 3 not in said.previous.ids and len(set(said.previous.ids)) == 3 and 30 not in said.previous.frames
 
 
-def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed():
+def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed(tmp_path):
+    write_video(tmp_path / "plain.mp4", [np.full((480, 640, 3), 90, np.uint8)] * 100, 25)
     front, first = moving(1, range(100), size=(40, 60)), moving(3, [0], (300, 300))
     behind = moving(2, [50], size=(30, 45))
     said = Guidance(Tracks.join([first, behind]), previous=front)
-    visible, hidden = said.in_sight()
+    visible, hidden = in_sight(said, open_video(tmp_path / "plain.mp4"))
     assert (visible.seeds.ids.tolist(), hidden.ids.tolist()) == ([3], [2])
     assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (50, 50, 1), 3: (0, 0, 1)}
+
+
+def test_a_correction_behind_a_sign_is_not_learnt_but_a_still_object_is(tmp_path):
+    walker, pictures = moving(1, range(60), (20, 50), (4, 0)), np.full((60, 100, 300, 3), 90, np.uint8)
+    for picture, (left, top, right, bottom) in zip(pictures, walker.xyxy.astype(int), strict=True):
+        picture[top + 5 : bottom - 5, left + 5 : right - 5] = 0
+        picture[30:70, 128:152], picture[75:90, 10:25] = 255, 0
+    write_video(tmp_path / "sign.mp4", pictures, 25)
+    seeds = Tracks.join([walker[[0, 30]], Tracks.of([5, 70, 30, 95], frames=30, ids=2)])
+    visible, hidden = in_sight(
+        Guidance(seeds, previous=Tracks.join([walker[walker.frames % 30 > 0], moving(3, [30], (200, 20))])),
+        open_video(tmp_path / "sign.mp4"),
+    )
+    assert (visible.seeds.ids.tolist(), hidden.ids.tolist(), hidden.frames.tolist()) == ([1, 2], [1], [30])
 
 
 def test_the_frame_to_check_is_where_the_doubt_is():
