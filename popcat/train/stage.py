@@ -122,7 +122,7 @@ class Teacher:
             if reached.worse_than(quality):
                 network.load_state_dict(before)
                 self.progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")
-                return
+                continue
             examples, quality = examples + Examples([], lesson.cutouts), reached
 
     def _quality(self, video: Video, examples: Examples, probe: Array) -> self_training.Quality:
