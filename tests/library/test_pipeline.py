@@ -117,7 +117,10 @@ def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypa
     run = popcat.annotate(clip.path, clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
     kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
     assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[1])
-    assert "round 1 made the model worse" in run.report.notes[-1]
+    assert [note.partition(" made the model worse")[0] for note in run.report.notes[1:]] == [
+        "Self-training round 1",
+        "Self-training round 2",
+    ]
 
 
 def test_a_known_class_keeps_what_was_learnt(trained):
