@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from popcat_backend.review import FIX_REACH
 
 import popcat
 from benchmarks.clips import Clip
@@ -63,9 +64,11 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
         return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
 
     removed = among(false) & ~drawn
+    # As in the backend, the old boxes of a track around its fix are not trusted.
+    near_fix = [among(anchors.changed(frames=anchors.frames + offset)) for offset in range(-FIX_REACH, FIX_REACH + 1)]
     return Guidance(
         seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
-        previous=tracks[~drawn & ~removed & ~among(anchors)],
+        previous=tracks[~drawn & ~removed & ~np.any(near_fix, axis=0)],
         rejected=Tracks.join([rejected, tracks[removed]]),
     )
 

@@ -1,7 +1,7 @@
 """Corrections on objects that are out of sight.
 
 A reviewer is sent to the most doubtful frames, where objects are behind each other or behind a pole or a sign. Learning
-from a box there, or following it, would label whatever is in front. Such a box is kept, and nothing more.
+from a box there, or following it, would label whatever is in front. Such a box only says where its track passes.
 """
 
 from dataclasses import replace

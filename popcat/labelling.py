@@ -11,6 +11,7 @@ from popcat.progress import Progress
 from popcat.runs import Report, VideoFacts, write_labels, write_report
 from popcat.settings import Settings
 from popcat.tracking.doubt import frames_to_check
+from popcat.tracking.known import Known
 from popcat.tracking.observe import observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
@@ -21,17 +22,17 @@ def label(
     video: Video,
     detector: Detector,
     guidance: Guidance,
-    known: Tracks,
+    propagated: Tracks,
     folder: Path,
     settings: Settings,
     progress: Progress,
     **facts: Any,
 ) -> tuple[Tracks, Report]:
-    """`known` is the seeds and what propagation made of them. `facts` are further fields of the report."""
+    """`facts` are further fields of the report."""
     drawn = np.unique(guidance.seeds.frames)
     with progress.stage("label") as advance:
         frames = [*range(0, len(video), stride_for(detector.speed, video)), len(video) - 1, *drawn]
-        seen = observe(video, detector, frames, known, advance)
+        seen = observe(video, detector, frames, Known(guidance.seeds, propagated, guidance.previous), advance)
         tracks = build_tracks(seen, guidance, only_seeded=settings.only_seeded and len(drawn) > 0)
         tracks = (
             tracks.boxed_in() if seen.boxes.has_polygon.any() and not settings.boxes_only else tracks.without_polygons()

@@ -23,11 +23,9 @@ from popcat.refine.stage import refine_seeds
 from popcat.runs import Run, check_free, staged
 from popcat.seeds import checked_guidance, with_size
 from popcat.settings import Settings
-from popcat.tracks import NO_ID, Tracks
+from popcat.tracks import Tracks
 from popcat.train.stage import Teacher
 from popcat.video import Video, open_video
-
-PROPAGATED_SCORE = 0.5
 
 
 def annotate(
@@ -61,13 +59,12 @@ def annotate(
             teacher = Teacher.for_videos([(video, seeds)], settings, progress, earlier)
             size_wh = teacher.model.facts.size_for(video)
             moved = propagate(video, seeds, size_wh, trackers, settings.positional_filter, advance)
-            known = Tracks.join([seeds, moved.trusted.changed(ids=NO_ID, scores=PROPAGATED_SCORE)])
 
         if checkpoint and checkpoint.exists():
             progress.note("Reusing the model that an interrupted run had finished.")
             model = load_model(checkpoint)
         else:
-            model = teacher.teach(refiner, visible, moved, known)
+            model = teacher.teach(refiner, visible, moved)
             if checkpoint:
                 with staged(checkpoint) as draft:
                     model.save(draft, video.size_wh)
@@ -81,7 +78,7 @@ def annotate(
             "segmenter": settings.segmenter,
             "weights": used | ({"segmenter": segmenter.weights} if segmenter else {}),
         }
-        return Run(out, *label(video, detector, guidance, known, folder, settings, progress, **facts))
+        return Run(out, *label(video, detector, guidance, moved.trusted, folder, settings, progress, **facts))
 
 
 def apply(
@@ -155,4 +152,4 @@ def _label_untrained(
     guidance, used = guidance or Guidance(Tracks.of()), {"detector": ", ".join(sources)}
     check_free(out)
     with staged(out) as folder:
-        return Run(out, *label(video, detector, guidance, guidance.seeds, folder, settings, progress, weights=used))
+        return Run(out, *label(video, detector, guidance, Tracks.of(), folder, settings, progress, weights=used))

@@ -9,10 +9,12 @@ from popcat.boxes import Array
 from popcat.tracking.observe import Sightings
 from popcat.tracks import NO_ID, Tracks
 
-LONGEST_BRIDGE = 60  # Frames. Past this the object keeps its id, but counts as not visible.
+LONGEST_BRIDGE = 120  # Frames. Past this the object keeps its id, but counts as not visible.
 LEAST_INSIDE = 0.5
 MOST_SMOOTHING = 30.0
-SMOOTHING = 2.0
+SMOOTHING = 4.0  # Times what the jitter alone calls for: people draw boxes that do not follow each stride or flick.
+EDGE_SCORE = 0.8  # The share of its score that a box keeps when the picture's edge cuts it.
+JITTER_COST = 1.5  # A box whose size flickers is less likely to be right.
 BRIDGED_SCORE = 0.6  # A bridged box's score, as a share of the scores on either side.
 
 
@@ -74,6 +76,9 @@ def filled(seen: Sightings, xyxy: Array, rows: Array) -> Tracks:
     # Only a box that a person drew scores 1.
     own = np.where(seen.carried[rows], BRIDGED_SCORE, 1) * np.minimum(found.scores, 0.99)
     scores = np.interp(frames, found.frames, (2 * gaussian_filter1d(own, 1.5, mode="nearest") + own.mean()) / 3)
+    sizes = np.log(np.maximum(boxes.sizes(path), 1))
+    jitter = gaussian_filter1d(np.abs(sizes - gaussian_filter1d(sizes, 2, axis=0, mode="nearest")).sum(axis=1), 3)
+    scores *= np.where(boxes.clear_of_edge(path, seen.size_wh), 1, EDGE_SCORE) / (1 + JITTER_COST * jitter)
     visible = ~bridged | (
         (found.frames[after] - found.frames[before] <= LONGEST_BRIDGE)
         & (boxes.share_inside(path, seen.size_wh) >= LEAST_INSIDE)

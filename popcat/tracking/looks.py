@@ -42,6 +42,7 @@ class Likeness:
     whitening: Array
     midpoint: float
     slope: float
+    strangers: float | None  # The usual distance between two objects, if two were ever seen together.
 
     @classmethod
     def learn(cls, looks: Array, frames: Array, tracks: list[Array]) -> "Likeness":
@@ -50,7 +51,7 @@ class Likeness:
         first, last = np.array([frames[rows[[0, -1]]] for rows in long]).reshape(-1, 2).T
         together = np.argwhere(np.triu((first[:, None] <= last) & (first <= last[:, None]), 1))
         if not len(together):
-            return cls(np.eye(SIZE), 0.0, 0.0)
+            return cls(np.eye(SIZE), 0.0, 0.0, None)
         within = np.concatenate([looks[rows] - looks[rows].mean(axis=0) for rows in long])
         spread = within.T @ within / len(within)
         values, vectors = np.linalg.eigh(0.7 * spread + 0.3 * np.diag(spread.diagonal()) + 0.5 * np.eye(SIZE))
@@ -59,12 +60,15 @@ class Likeness:
         same = _log_distance(thirds[:, 0], thirds[:, 2])
         other = _log_distance(thirds[together[:, 0], 0], thirds[together[:, 1], 2])
         apart = max(float(np.median(other) - np.median(same)), 0.0)
-        return cls(
-            whitening, float(np.median(same)) + SAME_BIAS * apart, apart / ((same.var() + other.var()) / 2 + 0.05)
-        )
+        slope = apart / ((same.var() + other.var()) / 2 + 0.05)
+        return cls(whitening, float(np.median(same)) + SAME_BIAS * apart, slope, float(np.median(other)))
 
     def distance(self, a: Array, b: Array) -> Array:
         return _log_distance(a @ self.whitening, b @ self.whitening)
+
+    def resemblance(self, a: Array, b: Array) -> Array:
+        """How much closer each pair of looks is than those of two objects usually are."""
+        return np.zeros(len(a)) if self.strangers is None else np.clip(self.strangers - self.distance(a, b), -1, 1.5)
 
     def evidence(self, a: Array, b: Array) -> Array:
         """Log odds that each pair of mean looks is one object."""

@@ -12,10 +12,10 @@ from popcat import boxes
 from popcat.ahead import ahead
 from popcat.boxes import Array
 from popcat.detect.protocol import Detector
-from popcat.matching import best_pairs
 from popcat.progress import Advance
 from popcat.propagate import flow
 from popcat.tracking import looks
+from popcat.tracking.known import Known
 from popcat.tracks import NO_ID, Tracks
 from popcat.video import Video
 
@@ -74,18 +74,18 @@ def stride_for(speed: float, video: Video) -> int:
     return int(np.clip(MOST_STEP * video.fps / max(speed, 1e-6), 1, longest))
 
 
-def observe(video: Video, detector: Detector, frames: Iterable[int], known: Tracks, advance: Advance) -> Sightings:
-    """Detect on `frames` and measure flow between them. `known` boxes, seeds or propagated, are merged in."""
+def observe(video: Video, detector: Detector, frames: Iterable[int], known: Known, advance: Advance) -> Sightings:
+    """Detect on `frames`, merge in what is known, and measure flow between them."""
     examined = np.unique(list(frames))
     size_wh = video.size_at(detector.scale_for(video.size_wh))
     factor = np.divide(size_wh, video.size_wh).astype(np.float32)
-    known_on = dict(known.with_class_names(detector.class_names).scaled(factor).by_frame())
+    known_on = known.by_frame(examined, detector.class_names, factor)
     done: list[tuple[Tracks, Array, Array, Array]] = []
     camera, scenes = np.zeros((len(examined), 2)), np.zeros(len(examined), int)
     last: _Step | None = None
     for index, (picture, found) in enumerate(_detections(video, detector, examined, size_wh)):
         frame, grey = int(examined[index]), flow.grey(picture)
-        found = _merge(found, known_on[frame]) if frame in known_on else found
+        found = known_on[frame].merged_with(found) if frame in known_on else found
         step = _Step(found, grey, looks.describe(picture, found.xyxy), np.zeros(len(found), bool), np.empty(0))
         slide = _follow(last, grey) if last and frame - examined[index - 1] <= 2 * LONGEST_STRIDE else None
         if last and slide is not None:
@@ -115,21 +115,6 @@ def _detections(
     batches = ahead(iter(lambda: list(islice(pictures, BATCH)), []))
     for batch, found in ahead((batch, detector.detect(batch)) for batch in batches):
         yield from zip(batch, found, strict=True)
-
-
-def _merge(found: Tracks, known: Tracks) -> Tracks:
-    """A seed replaces the detection of its object. A propagated box stands in only where there is none."""
-    overlap = boxes.iou(known.xyxy, found.xyxy)
-    rows, matches = best_pairs(overlap, 0.4)
-    polygons, is_seed = known.polygons.copy(), known.ids != NO_ID
-    for row, match in zip(rows, matches, strict=True):
-        if polygons[row] is None and found.polygons[match] is not None:
-            polygons[row] = boxes.carry(found.polygons[match], found.xyxy[match], known.xyxy[row])
-    scores = found.scores.copy()
-    scores[matches] = np.maximum(scores[matches], known.scores[rows])
-    replaced = np.isin(np.arange(len(found)), matches[is_seed[rows]])
-    needed = is_seed | ~np.isin(np.arange(len(known)), rows)
-    return Tracks.join([found.changed(scores=scores)[~replaced], known.changed(polygons=polygons)[needed]])
 
 
 def _follow(last: _Step, grey: Array) -> Array | None:

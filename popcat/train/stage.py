@@ -18,6 +18,7 @@ from popcat.progress import Advance, Progress, part, unwatched
 from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
+from popcat.tracking.known import Known
 from popcat.tracking.observe import observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
@@ -66,7 +67,7 @@ class Teacher:
             network = yolo.new_network(class_names, masks=not settings.boxes_only and settings.segmenter != "none")
         return cls(Model(network, ModelFacts(frame_side=side)), settings, progress, FRESH)
 
-    def teach(self, refiner: Refiner, guidance: Guidance, moved: Propagation, known: Tracks) -> Model:
+    def teach(self, refiner: Refiner, guidance: Guidance, moved: Propagation) -> Model:
         video, schedule, facts = refiner.video, self.schedule, self.model.facts
         rounds = schedule.rounds if self.settings.self_training else ()
         with self.progress.stage("train") as advance:
@@ -82,6 +83,7 @@ class Teacher:
             self.fit(examples, schedule.seeds + sum(schedule.rounds) - sum(rounds), part(advance, 0.35, 1))
         if rounds:
             with self.progress.stage("self-train") as advance:
+                known = Known(guidance.seeds, moved.trusted, guidance.previous)
                 self._learn_from_tracks(examples, refiner, guidance, known, advance)
         return self.model
 
@@ -100,7 +102,7 @@ class Teacher:
         return YoloDetector(model, torch_engine(model.network, self.device), polygons=False)
 
     def _learn_from_tracks(
-        self, examples: Examples, refiner: Refiner, guidance: Guidance, known: Tracks, whole: Advance
+        self, examples: Examples, refiner: Refiner, guidance: Guidance, known: Known, whole: Advance
     ) -> None:
         video, network, only_seeded = refiner.video, self.model.network, self.settings.only_seeded
         rounds, drawn = self.schedule.rounds, np.unique(guidance.seeds.frames)
@@ -127,4 +129,4 @@ class Teacher:
 
     def _quality(self, video: Video, examples: Examples, probe: Array) -> self_training.Quality:
         detector = self.detector()
-        return self_training.Quality.of(detector, examples, observe(video, detector, probe, Tracks.of(), unwatched))
+        return self_training.Quality.of(detector, examples, observe(video, detector, probe, Known(), unwatched))

@@ -10,6 +10,7 @@ from popcat.progress import unwatched
 from popcat.reruns import as_correction
 from popcat.tracking import looks
 from popcat.tracking.doubt import frames_to_check
+from popcat.tracking.known import Known
 from popcat.tracking.observe import Sightings, observe
 from popcat.tracking.tracker import build_tracks
 from popcat.video.write import write_video
@@ -52,9 +53,9 @@ def test_births_deaths_and_clutter():
 
 def test_an_occlusion_is_bridged_and_a_long_absence_is_a_gap():
     tracks = build_tracks(
-        sightings(moving(1, [*range(20), *range(30, 60), *range(130, 160)]), frames=160), Guidance(NOTHING)
+        sightings(moving(1, [*range(20), *range(30, 60), *range(190, 220)]), frames=220), Guidance(NOTHING)
     )
-    assert spans(tracks) == {1: (0, 159, 90)}
+    assert spans(tracks) == {1: (0, 219, 90)}
     np.testing.assert_allclose(tracks.on_frame(25).xyxy, moving(1, [25]).xyxy, atol=1)
     assert tracks.on_frame(25).scores < tracks.on_frame(10).scores
 
@@ -66,6 +67,63 @@ def test_looks_decide_who_came_back():
     tracks = build_tracks(sightings(*a, *b), Guidance(NOTHING))
     left = tracks[tracks.xyxy[:, 0] < 120]
     assert len(set(left.ids[left.frames < 10]) | set(left.ids[left.frames > 90])) == 1
+
+
+def test_a_track_makes_no_detour_through_a_stray_box():
+    stray = moving(2, [45], (50, 75), score=0.4)
+    tracks = build_tracks(sightings(moving(1, [*range(40), *range(50, 100)]), stray), Guidance(NOTHING))
+    np.testing.assert_allclose(tracks.xyxy, moving(1, range(100)).xyxy, atol=1)
+
+
+def test_one_that_leaves_is_not_the_next_to_enter():
+    leaving, entering = moving(1, range(43), (420, 200), (5, 0)), moving(1, range(60, 100), (930, 215), (-5, 0))
+    assert len(spans(build_tracks(sightings(leaving, entering), Guidance(NOTHING)))) == 2
+
+
+def test_a_sliver_at_the_edge_is_not_labelled():
+    leaving = moving(1, range(78), (500, 200), (2, 0), size=(40, 40))
+    tracks = build_tracks(sightings(leaving.changed(xyxy=leaving.xyxy.clip(0, 640))), Guidance(NOTHING))
+    assert spans(tracks) == {1: (0, 71, 72)}
+
+
+@pytest.mark.parametrize(("name", "kept"), [("object", 2), ("other", 3)])
+def test_a_track_far_weaker_than_others_of_its_class_is_left_out(name, kept):
+    strong = [moving(n, range(100), (50, 100 * n), score=0.95, name="object") for n in (1, 2)]
+    seen = sightings(*strong, moving(3, range(100), (50, 300), score=0.55, name=name))
+    assert len(spans(build_tracks(seen, Guidance(NOTHING)))) == kept
+
+
+@pytest.mark.parametrize(("speed", "kept"), [(2, 1), (0, 2)])
+def test_an_undrawn_thing_that_never_moves_is_scenery_unless_the_drawn_ones_are_as_still(speed, kept):
+    drawn = moving(1, range(100), (50, 50), (speed, 0))
+    seen = sightings(drawn, moving(2, range(100), (300, 300), (0, 0)), seeds=drawn[:1])
+    assert len(spans(build_tracks(seen, Guidance(drawn[:1])))) == kept
+
+
+def test_a_reviewed_prediction_is_averaged_with_the_new_detections():
+    found = Tracks.of([[0, 0, 20, 20], [100, 0, 120, 20]], scores=0.5)
+    reviewed = Tracks.of([[4, 0, 24, 20], [200, 0, 220, 20]], ids=[1, 2], scores=0.9)
+    merged = Known(reviewed=reviewed).merged_with(found)
+    assert merged.xyxy[:, 0].tolist() == [2, 100, 200] and (merged.ids == -1).all()
+    np.testing.assert_allclose(merged.scores, [0.7, 0.4, 0.54], rtol=1e-5)
+
+
+def test_a_hidden_seed_leaves_the_detection_to_the_object_in_front():
+    front, behind = Tracks.of([0, 0, 40, 60], scores=0.8), Tracks.of([2, 0, 34, 50], ids=7)
+    assert Known(behind, reviewed=front).merged_with(front).ids.tolist() == [-1, 7]
+
+
+def test_a_bridge_passes_through_a_correction():
+    track, fix = moving(1, [*range(30), *range(70, 100)]), moving(1, [50], (50, 80))
+    tracks = build_tracks(sightings(track, fix, seeds=fix), Guidance(fix, previous=track))
+    assert spans(tracks) == {1: (0, 99, 100)} and abs(tracks.on_frame(48).xyxy[0, 1] - fix.xyxy[0, 1]) < 4
+
+
+def test_a_held_box_does_not_return_where_it_was_removed():
+    other, drawn = moving(1, range(100)), moving(2, [50], (300, 300), (0, 0))
+    said = Guidance(drawn, rejected=moving(2, range(51, 100), (300, 300), (0, 0)))
+    first, last, _ = spans(build_tracks(sightings(other, drawn, seeds=drawn), said))[2]
+    assert first < 50 == last
 
 
 def test_a_cut_ends_every_track():
@@ -131,7 +189,7 @@ def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed(t
     said = Guidance(Tracks.join([first, behind]), previous=front)
     visible, hidden = in_sight(said, open_video(tmp_path / "plain.mp4"))
     assert (visible.seeds.ids.tolist(), hidden.ids.tolist()) == ([3], [2])
-    assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (50, 50, 1), 3: (0, 0, 1)}
+    assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (42, 58, 17), 3: (0, 8, 9)}
 
 
 def test_a_correction_behind_a_sign_is_not_learnt_but_a_still_object_is(tmp_path):
@@ -175,7 +233,7 @@ class Replay:
 @pytest.mark.parametrize("stride", [1, 4])
 def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
     frames = range(0, 45, stride)
-    seen = observe(clip.video, Replay(clip.truth, frames, blind=range(1, 9)), frames, clip.seeds, unwatched)
+    seen = observe(clip.video, Replay(clip.truth, frames, blind=range(1, 9)), frames, Known(clip.seeds), unwatched)
     tracks = build_tracks(seen, Guidance(clip.seeds))
     match = matching_rows(clip.truth, tracks, 0.7)
     seeded = np.isin(clip.truth.ids, clip.seeds.ids)
@@ -185,5 +243,5 @@ def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
 def test_a_cut_is_seen_in_the_pictures(clip, tmp_path):
     pictures = [picture if frame < 10 else 255 - picture[::-1, ::-1] for frame, picture in clip.video.frames(range(20))]
     write_video(tmp_path / "cut.mp4", pictures, 30)
-    seen = observe(open_video(tmp_path / "cut.mp4"), Replay(clip.truth, range(20)), range(20), NOTHING, unwatched)
+    seen = observe(open_video(tmp_path / "cut.mp4"), Replay(clip.truth, range(20)), range(20), Known(), unwatched)
     assert np.flatnonzero(np.diff(seen.scenes)).tolist() == [9]

@@ -1,0 +1,47 @@
+"""Where tracks begin and end: not as slivers at the picture's edge, and not the moment after a drawn box."""
+
+import numpy as np
+
+from popcat import boxes
+from popcat.boxes import Array
+from popcat.tracks import Tracks
+
+SLIVER = 0.45  # Of the object's whole width or height.
+HELD_DRIFT = 0.4  # A drawn box is held for as long as a typical object takes to move this share of its size.
+LONGEST_HOLD = 40  # Frames.
+HELD_SCORE = 0.3
+
+
+def usual_sizes(found: Tracks, size_wh: tuple[int, int]) -> Array:
+    """For each class, the width and height of its smaller objects; 0 if none was seen whole."""
+    whole, table = found[boxes.clear_of_edge(found.xyxy, size_wh)], np.zeros((len(found.class_names), 2))
+    for index in np.unique(whole.classes):
+        table[index] = np.percentile(boxes.sizes(whole.xyxy[whole.classes == index]), 25, axis=0)
+    return table
+
+
+def without_slivers(track: Tracks, usual: Array, size_wh: tuple[int, int]) -> Tracks:
+    """People do not label an object of which only a strip shows. `usual` serves a track that is never seen whole."""
+    sizes, whole = boxes.sizes(track.xyxy), boxes.clear_of_edge(track.xyxy, size_wh)
+    full = usual[track.classes]
+    if whole.sum() >= 3:
+        full = np.column_stack([np.interp(track.frames, track.frames[whole], side) for side in sizes[whole].T])
+    cut = np.minimum(track.xyxy[:, :2], size_wh - track.xyxy[:, 2:]) <= 1
+    return track[np.count_nonzero(cut & (sizes < SLIVER * full), axis=1) == 0]
+
+
+def held_boxes(named: Tracks, frame_count: int, size_wh: tuple[int, int]) -> Tracks:
+    """Copies of each drawn box for the frames beside it on which its track has none, as when the object is hidden."""
+    by_track = named[np.lexsort((named.frames, named.ids))]
+    moves = (np.abs(np.diff(boxes.centres(by_track.xyxy), axis=0)) / boxes.sizes(by_track.xyxy[1:])).sum(axis=1)
+    moves = moves[(np.diff(by_track.ids) == 0) & (np.diff(by_track.frames) == 1)]
+    reach = int(min(HELD_DRIFT / max(np.median(moves), 1e-6), LONGEST_HOLD)) if len(moves) else 0
+    drawn = (named.scores == 1) & boxes.clear_of_edge(named.xyxy, size_wh)
+    parts = [named[:0]]
+    for _, track in named[np.isin(named.ids, named.ids[drawn])].by_id():
+        frames = np.arange(max(track.frames[0] - reach, 0), min(track.frames[-1] + reach + 1, frame_count))
+        nearest = track[np.searchsorted((track.frames[1:] + track.frames[:-1]) / 2, frames)]
+        distance = np.abs(frames - nearest.frames)
+        held = (nearest.scores == 1) & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(nearest.xyxy, size_wh)
+        parts.append(nearest.changed(frames=frames, scores=HELD_SCORE)[held])
+    return Tracks.join(parts)
