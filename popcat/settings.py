@@ -22,7 +22,7 @@ class Choices(BaseModel):
     tracker: TrackerName = "auto"
     segmenter: SegmenterName = "sam2"
     positional_filter: bool = True
-    steps: int = Field(default=600, ge=1, le=100_000)
+    steps: int = Field(default=400, ge=1, le=100_000)
     self_training: bool = True
     random_seed: int = Field(default=0, ge=0, lt=2**32)
 

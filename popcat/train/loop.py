@@ -8,9 +8,11 @@ from popcat.ahead import ahead
 from popcat.compute import fast_dtype, half_precision
 from popcat.progress import Advance
 from popcat.train.crops import Batches
+from popcat.train.muon import Muon
 
-PEAK_RATE = 0.004
-WHOLE_NETWORK_RATE = 0.002  # A trunk that is trained too would lose what it knows at the higher rate.
+KERNEL_RATE, NARROW_RATE, BIAS_RATE = 0.006, 0.004, 0.012
+NARROW = 16  # A kernel with fewer inputs or outputs than this, such as a class score's, is left to AdamW.
+WHOLE_NETWORK = 0.5  # Of those rates. A trunk that is trained too would lose what it knows at the full ones.
 WEIGHT_DECAY = 0.05
 WARM_UP = 0.15
 
@@ -22,23 +24,30 @@ def fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devic
     for layer in (*frozen, network.model[-1].dfl):
         layer.eval().requires_grad_(False)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    kernels = [parameter for parameter in trained if parameter.ndim > 1]
+    muon = Muon([kernel for kernel in kernels if _is_wide(kernel)], WEIGHT_DECAY, fast_dtype(device))
     groups = [
-        {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0},
+        {"params": [k for k in kernels if not _is_wide(k)], "weight_decay": WEIGHT_DECAY, "peak": NARROW_RATE},
+        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0, "peak": BIAS_RATE},
     ]
-    optimiser = torch.optim.AdamW(groups, fused=True)
-    loss_of, peak = yolo.loss_function(network), PEAK_RATE if frozen else WHOLE_NETWORK_RATE
+    adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.loss_function(network)
     with yolo.quick_trunk(network, fast_dtype(device)):
         for step, batch in enumerate(ahead(batches.next() for _ in range(steps))):
             done = (step + 0.5) / steps
-            for group in optimiser.param_groups:
-                group["lr"] = peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+            share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 if frozen else WHOLE_NETWORK)
+            for group in adam.param_groups:
+                group["lr"] = group["peak"] * share
             targets = {name: tensor.to(device) for name, tensor in batch.items()}
             with half_precision(device):
                 outputs = network(yolo.as_input(targets["img"]))
             loss_of(tree_map_only(torch.Tensor, torch.Tensor.float, outputs), targets).backward()
             torch.nn.utils.clip_grad_norm_(trained, 10, foreach=True)
-            optimiser.step()
-            optimiser.zero_grad()
+            adam.step()
+            muon.step(KERNEL_RATE * share)
+            network.zero_grad()
             advance((step + 1) / steps)
     network.eval()
+
+
+def _is_wide(kernel: torch.Tensor) -> bool:
+    return min(len(kernel), kernel[0].numel()) >= NARROW
