@@ -102,6 +102,14 @@ def backend(sam_frames: int = 10, out: Path = OUT) -> None:
 
 
 @app.command()
+def editor(run: Path, tracks: list[int]) -> None:
+    """Post so many of a run's tracks to a real Label Studio, and open and play them in Chromium."""
+    from benchmarks.editor import in_the_editor
+
+    in_the_editor(run, tracks)
+
+
+@app.command()
 def pips(checkpoint: Path) -> None:
     """PIPs on 30 frames with 30 points, against one SAM 2.1 encoding."""
     from benchmarks.speed import pips_cost

@@ -91,19 +91,15 @@ def training_cost(clip: Clip, out: Path, epochs: int) -> None:
 def other_commands(run: Path, truth: Path, out: Path) -> None:
     """Everything that is done with a finished run."""
     print_header("Command", "Seconds", "Peak GB")
-    commands: dict[str, tuple[object, ...]] = {"--help": ("--help",), "evaluate": ("evaluate", run, "--truth", truth)}
+    commands: dict[str, tuple[object, ...]] = {
+        "--help": ("--help",),
+        "evaluate": ("evaluate", run, "--truth", truth),
+        "preview": ("preview", run),
+    }
     for name, every in (("counts", 1), ("cvat", 1), ("label-studio", 1), ("mot", 30), ("coco", 30), ("yolo-seg", 30)):
         shutil.rmtree(out / name, ignore_errors=True)
-        commands[f"export {name}, every {every}"] = (
-            "export",
-            run,
-            "--format",
-            name,
-            "--every",
-            every,
-            "--out",
-            out / name,
-        )
+        options = "--format", name, "--every", every, "--out", out / name
+        commands[f"export {name}, every {every}"] = ("export", run, *options)
     for name, arguments in commands.items():
         cost = timed(*arguments)
         print_row([name, cost.seconds, cost.peak_gb])

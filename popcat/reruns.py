@@ -17,7 +17,7 @@ REDRAWN = 0.25  # The least overlap at which a new box is taken to correct an ol
 
 def earlier_run(folder: Path, video: Video, seeds: Tracks) -> Run | None:
     try:
-        run = read_run(folder)
+        run = read_run(folder, with_polygons=False)
     except InputError:
         return None
     extended = set() < set(run.report.seed_frames) < set((seeds.frames + 1).tolist())

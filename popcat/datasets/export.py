@@ -18,6 +18,7 @@ from popcat.tracks import Tracks
 
 GAP_SECONDS = 1.0  # Left out between training and validation frames of one video.
 JPEG_QUALITY = 92
+WITH_POLYGONS = {"yolo-seg", "coco"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def export(
     if every < 1 or not 0 < validation < 1:
         raise InputError("`every` must be 1 or more, and `validation` between 0 and 1.")
     require_empty(out)
-    loaded = [read_run(run) for run in ([runs] if isinstance(runs, Run | Path | str) else runs)]
+    runs = [runs] if isinstance(runs, Run | Path | str) else runs
+    loaded = [read_run(run, with_polygons=format in WITH_POLYGONS) for run in runs]
     class_names = list(dict.fromkeys(name for run in loaded for name in run.tracks.class_names))
     with progress.stage("export") as advance, staged(out) as folder:
         sources = [

@@ -25,7 +25,8 @@ class Scores:
 
 def evaluate(run: Run | Path | str, truth: Path | str, masks: Path | None = None) -> Scores:
     """Score a run against a MOT truth file."""
-    return score(read_run(run).tracks, read_truth(truth, masks))
+    true = read_truth(truth, masks)
+    return score(read_run(run, with_polygons=true.masks is not None).tracks, true)
 
 
 def score(found: Tracks, truth: Truth) -> Scores:

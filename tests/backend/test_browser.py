@@ -10,17 +10,17 @@ from popcat_backend.project import Project
 from popcat_backend.situation import Situation
 
 import popcat
+from benchmarks.browser import logged_in, open_task, regions
 from popcat.formats.label_configs import video_config
 from popcat.formats.video_regions import Player
 from popcat.matching import matching_rows
-from tests.backend.browser import logged_in, open_task, regions
 from tests.backend.stack import predictions, upload
 from tests.clips import numbered_video
 
 
 @pytest.fixture(scope="module")
 def page(studio):
-    with logged_in(studio) as opened:
+    with logged_in(studio.url, studio.password) as opened:
         yield opened
 
 
@@ -48,7 +48,7 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
     project.api.patch(f"/api/projects/{project.id}/", {"label_config": config})
     task, video = upload(project, clip.path), clip.video
     stack.wait_for(project, task, "waiting for boxes")
-    open_task(page, studio, project.id, task)
+    open_task(page, studio.url, project.id, task)
     drawn = clip.seeds[(clip.seeds.xyxy[:, 0] > 40) & (clip.seeds.xyxy[:, 2] < 200)][:3]
     for box, index in zip(drawn.xyxy, drawn.classes, strict=True):
         page.keyboard.press("Escape")
@@ -65,7 +65,7 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
         drawn.class_names[i] for i in drawn.classes
     ]
 
-    open_task(page, studio, project.id, task)
+    open_task(page, studio.url, project.id, task)
     assert page.get_by_role("heading", name="POPCat: ready").is_visible()
     tab = page.locator(".lsf-annotation-button", has_text="popcat-0")
     tab.hover()
@@ -91,7 +91,7 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
 
     companion = companion_of(project)
     frame = next(row for row in project.api.tasks(companion, "id,data") if row["data"]["frame"] == 1)
-    open_task(page, studio, companion, frame["id"])
+    open_task(page, studio.url, companion, frame["id"])
     assert {region["type"] for region in regions(page)} == {"polygonlabels"}
     assert page.evaluate("Htx.annotationStore.selected.editable && Htx.annotationStore.selected.type") == "annotation"
     assert page.evaluate("[...document.images].some(image => image.naturalWidth == 320)")
@@ -113,7 +113,9 @@ def test_the_editor_shows_the_picture_that_we_expect(stack, studio, page, tmp_pa
     video, api = popcat.open_video(numbered_video(tmp_path / name, **options)), LabelStudio(stack.config)
     project = api.create_project("Frames", video_config(["a"]).replace('frameRate="$fps"', ""))
     address = api.host_files(project, [(name, video.path.read_bytes())])[0]
-    open_task(page, studio, project, api.post("/api/tasks/", {"project": project, "data": {"video": address}})["id"])
+    open_task(
+        page, studio.url, project, api.post("/api/tasks/", {"project": project, "data": {"video": address}})["id"]
+    )
     player = Player(video, 24)
     look = """async number => {
         const tag = Htx.annotationStore.selected.names.get("video"), element = document.querySelector("video");

@@ -1,9 +1,11 @@
 """Label Studio's editor, driven through Chromium."""
 
 import shutil
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
+from popcat_backend.api import Json
 from popcat_backend.commands.local_label_studio import USER
 
 QUIET = [
@@ -16,31 +18,31 @@ QUIET = [
 
 
 @contextmanager
-def logged_in(studio):
+def logged_in(url: str, password: str) -> Iterator[Page]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": 1500, "height": 950})
         page.set_default_timeout(60_000)
         # The pages load a script from elsewhere, and asking for tips makes the server call out.
         page.route(
-            lambda url: not url.startswith((studio.url, "blob:", "data:")) or "heidi-tips" in url,
+            lambda address: not address.startswith((url, "blob:", "data:")) or "heidi-tips" in address,
             lambda route: route.abort(),
         )
-        page.goto(f"{studio.url}/user/login/")
+        page.goto(f"{url}/user/login/")
         page.fill("#email", USER)
-        page.fill("#password", studio.password)
+        page.fill("#password", password)
         page.press("#password", "Enter")
-        page.wait_for_url(lambda url: "login" not in url)
+        page.wait_for_url(lambda address: "login" not in address)
         yield page
         browser.close()
 
 
-def open_task(page, studio, project, task):
-    page.goto(f"{studio.url}/projects/{project}/data?task={task}")
+def open_task(page: Page, url: str, project: int, task: int) -> None:
+    page.goto(f"{url}/projects/{project}/data?task={task}")
     page.wait_for_function("window.Htx?.annotationStore?.selected && document.querySelector('.konvajs-content')")
     page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.readyState >= 2)")
     page.wait_for_timeout(1000)
 
 
-def regions(page):
+def regions(page: Page) -> list[Json]:
     return page.evaluate("Htx.annotationStore.selected.serializeAnnotation()")
