@@ -9,13 +9,13 @@ from popcat_backend.api import Json
 from popcat_backend.submits import Submit, moved_keyframes, without_geometry
 
 from popcat.errors import InputError
+from popcat.fixes import around_fixes
 from popcat.formats.label_studio import label_of, note_of, track_number
 from popcat.formats.video_regions import Keyframes, Player
 from popcat.guidance import Guidance
 from popcat.matching import matching_rows
 from popcat.tracks import Tracks
 
-FIX_REACH = 15  # Frames on each side of a fix on which the old box is taken to be wrong too.
 _SPLIT = re.compile(r"split\s*(?:at\s*)?(?:frame\s*)?(\d{1,9})(?:\s*to\s*(?:track\s*)?(\d{1,9}))?", re.IGNORECASE)
 
 
@@ -101,11 +101,11 @@ class _Edit:
             return cls(keys.drawn(), old, played, vouched, old)
         moved = np.isin(keys.numbers, list(moved_keyframes(region, source)))
         fixed, drawn_before = keys.drawn(moved), (old.scores == 1) & np.isin(old.frames, pictures[~moved])
-        near_fix = np.isin(old.frames, np.add.outer(fixed.frames, np.arange(-FIX_REACH, FIX_REACH + 1)))
         stays = np.isin(old.frames, vouched.frames)
         was_shown = np.isin(old.frames, Keyframes.of(source["value"], keys.player).played().frames)
         anchors = Tracks.join([fixed, old[drawn_before]])
-        return cls(anchors, old[stays & ~near_fix & ~drawn_before], played, vouched, old[was_shown & ~stays])
+        kept = around_fixes(old[stays & ~drawn_before].changed(ids=0), fixed.changed(ids=0))
+        return cls(anchors, kept, played, vouched, old[was_shown & ~stays])
 
     def numbered(self, starts: list[int], ids: list[int]) -> "_Edit":
         def renamed(rows: Tracks) -> Tracks:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from popcat_backend.review import FIX_REACH
 
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import in_parallel, print_header, print_row
 from popcat import boxes
 from popcat.evaluation.detection import detection_scores
+from popcat.fixes import around_fixes
 from popcat.guidance import Guidance
 from popcat.matching import matching_rows
 from popcat.runs import Run
@@ -64,11 +64,9 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
         return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
 
     removed = among(false) & ~drawn
-    # As in the backend, the old boxes of a track around its fix are not trusted.
-    near_fix = [among(anchors.changed(frames=anchors.frames + offset)) for offset in range(-FIX_REACH, FIX_REACH + 1)]
     return Guidance(
         seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
-        previous=tracks[~drawn & ~removed & ~np.any(near_fix, axis=0)],
+        previous=around_fixes(tracks[~drawn & ~removed], anchors),
         rejected=Tracks.join([rejected, tracks[removed]]),
     )
 

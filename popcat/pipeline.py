@@ -19,7 +19,7 @@ from popcat.progress import Progress
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.stage import propagate
 from popcat.refine.choose import choose_segmenter
-from popcat.refine.stage import refine_seeds
+from popcat.refine.stage import REVIEW_OUTLINES, SEED_OUTLINES, refine_seeds
 from popcat.runs import Run, check_free, staged
 from popcat.seeds import checked_guidance, with_size
 from popcat.settings import Settings
@@ -52,7 +52,8 @@ def annotate(
         with progress.stage("refine") as advance:
             segmenter = choose_segmenter(settings, device)
             visible, hidden = in_sight(guidance, video)
-            seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size)
+            most = REVIEW_OUTLINES if earlier and len(guidance.previous) else SEED_OUTLINES
+            seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size, most)
             visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.join([seeds, hidden]))
 
         with progress.stage("propagate") as advance:

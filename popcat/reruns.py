@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from popcat.errors import InputError
+from popcat.fixes import around_fixes
 from popcat.guidance import Guidance
 from popcat.matching import matching_rows
 from popcat.runs import Run, VideoFacts, read_run
@@ -37,5 +38,7 @@ def as_correction(seeds: Tracks, earlier: Tracks) -> Guidance:
     full = [
         frame for frame, rows in seeds.by_frame() if len(rows) >= COMPLETE * np.count_nonzero(earlier.frames == frame)
     ]
-    replaced = np.isin(earlier.frames, full) | np.isin(np.arange(len(earlier)), match)
-    return Guidance(seeds.changed(ids=ids), previous=earlier.changed(ids=renamed)[~replaced])
+    seeds = seeds.changed(ids=ids)
+    previous = around_fixes(earlier.changed(ids=renamed), seeds)
+    replaced = np.isin(previous.frames, full) | (matching_rows(previous, seeds, 0.7) >= 0)
+    return Guidance(seeds, previous=previous[~replaced])

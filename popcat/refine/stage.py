@@ -14,6 +14,7 @@ from popcat.tracks import Tracks
 from popcat.video import Video
 
 SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
+REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already: one encoding.
 LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
 LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
 LEAST_CONFIDENCE = 0.5

@@ -13,12 +13,12 @@ from popcat.tracks import NO_ID
 GAPS = (10, 40, 150)  # Frames. Short gaps are closed first, so that long ones are judged on longer tracks.
 SECOND_THOUGHTS = 2  # Rounds in which every join is judged again, by the whole track on either side of it.
 CONTEXT_PIECES = 20
-CLUTTER = 8.0  # Log odds for leaving a piece out. Without it, tracks gain by making detours through stray boxes.
-BOX_WORTH = 4.0  # What a box of score 1 takes from those odds.
+CLUTTER = 8.0  # Log odds for leaving out a weak piece, so that tracks gain nothing by a detour through it.
 
 
 def join(seen: Sightings, pieces: list[Array], said_ids: Array) -> list[Array]:
     """`said_ids` is, for each box, the id that it has as a seed or had in the reviewed prediction."""
+    pieces = [part for rows in pieces for part in _split_by_id(rows, said_ids)]
     if len(pieces) < 2:
         return pieces
     judge, chains = Judge(seen, pieces, said_ids), [[rows] for rows in pieces]
@@ -36,14 +36,20 @@ def join(seen: Sightings, pieces: list[Array], said_ids: Array) -> list[Array]:
     return [np.concatenate(chain) for chain in chains]
 
 
+def _split_by_id(rows: Array, said_ids: Array) -> list[Array]:
+    named = np.flatnonzero(said_ids[rows] != NO_ID)
+    return np.split(rows, named[1:][np.diff(said_ids[rows[named]]) != 0])
+
+
 def _best_chains(
     judge: Judge, pieces: list[Array], ends: Ends, starts: Ends, tracks: list[Array], longest: int
 ) -> list[list[int]]:
     """The numbers of the pieces in each track. A piece goes on to another, to itself if it is clutter, or ends."""
     found, count, own = judge.seen.boxes, len(pieces), np.arange(len(pieces))
     before, after, odds = judge.joins(ends, starts, Likeness.learn(judge.seen.looks, found.frames, tracks), longest)
-    worth = np.where(found.ids == NO_ID, BOX_WORTH * found.scores, CLUTTER)
-    clutter = np.array([CLUTTER - worth[rows].sum() for rows in pieces])
+    # A piece that is worth as much as one box of the usual score is never clutter.
+    worth = np.where(found.ids == NO_ID, (found.scores / np.median(found.scores[np.concatenate(pieces)])) ** 4, 1)
+    clutter = CLUTTER * np.array([1 - worth[rows].sum() for rows in pieces])
     weak = np.flatnonzero(clutter > 0)
     # The solver reads a gain of 0 as no edge, so every gain is raised by 1.
     gains = np.r_[odds, clutter[weak], np.zeros(count)] + 1

@@ -49,7 +49,7 @@ class Known:
         both, old, missed = of_reviewed[of_reviewed >= 0], reviewed[of_reviewed >= 0], reviewed[of_reviewed < 0]
         scores = found.scores * (ONLY_DETECTED if len(reviewed) else 1)
         scores[both] = (found.scores[both] + old.scores) / 2
-        found = _pulled(found, both, old.xyxy, np.full(len(both), 0.5)).changed(scores=scores)
+        found = _pulled(found, both, old.xyxy, old.scores / (old.scores + found.scores[both])).changed(scores=scores)
         found = found[~np.isin(np.arange(len(found)), of_seed)]
         found = Tracks.join([found, missed.changed(scores=missed.scores * ONLY_REVIEWED)])
 

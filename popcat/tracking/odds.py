@@ -22,7 +22,7 @@ PRIOR = 7.0  # Before any evidence: objects seldom vanish or appear in mid-pictu
 AT_EDGE = -1.5  # They do at the edge.
 TURNED_BACK = -6.0  # One that has gone out of the picture is seldom the next to come in.
 OTHER_CLASS = -2.0
-SAME_ID = 4.0
+SAME_ID, OTHER_ID = 4.0, -3.0  # As the person numbered them, or left them numbered.
 GAP_COST = 1.5  # For each factor of e in the gap's length.
 
 SIZE_CHANGE, SHAPE_CHANGE = 0.25, 0.5  # The usual change of the diagonal's and of the aspect ratio's logarithm.
@@ -129,7 +129,8 @@ class Judge:
         odds += AT_EDGE * (ends.at_edge[a] | starts.at_edge[b])
         odds += TURNED_BACK * ((ends.crossing_edge[a] | starts.crossing_edge[b]) & (gap > MOMENT * self.stride))
         odds += OTHER_CLASS * (ends.classes[a] != starts.classes[b])
-        return odds + SAME_ID * ((ends.said_id[a] == starts.said_id[b]) & (ends.said_id[a] != NO_ID))
+        both_said = (ends.said_id[a] != NO_ID) & (starts.said_id[b] != NO_ID)
+        return odds + both_said * np.where(ends.said_id[a] == starts.said_id[b], SAME_ID, OTHER_ID)
 
 
 def _wander(seen: Sightings, steady: Array, pieces: list[Array]) -> float:

@@ -33,7 +33,7 @@ def build_tracks(seen: Sightings, guidance: Guidance, *, only_seeded: bool = Fal
     tracks = _believable(seen, join(seen, pieces, said_ids), said_ids, 0 if only_seeded else PEER_SHARE)
     # A drawn object that the detector never finds again lives on for as long as flow carried it.
     tails = {trimmed[-1]: rows[rows > trimmed[-1]] for rows in linked if len(trimmed := _trimmed(seen, rows))}
-    tracks = [np.r_[rows, tails[rows[-1]][:LONGEST_TAIL]] if _has_seed(seen, rows) else rows for rows in tracks]
+    tracks = [np.r_[rows, tails.get(rows[-1], rows[:0])[: LONGEST_TAIL * _has_seed(seen, rows)]] for rows in tracks]
     if only_seeded:
         tracks = follow_seeds(seen, tracks, Likeness.learn(seen.looks, seen.boxes.frames, tracks), guidance)
     return _finished(seen, tracks, guidance) if tracks else seen.boxes[:0]

@@ -36,13 +36,13 @@ def complete_frames(objects: Tracks) -> Array:
 
 
 def from_propagation(
-    refiner: Refiner, size_wh: tuple[int, int], guidance: Guidance, propagation: Propagation, advance: Advance
+    refiner: Refiner, size_wh: tuple[int, int], seeds: Tracks, propagation: Propagation, advance: Advance
 ) -> Examples:
-    """Frames near a seed frame. Those near a correction only give cut-outs, as their other boxes are not known."""
-    seeds, moved = guidance.seeds, propagation.trusted
+    """Frames near a seed frame."""
+    moved = propagation.trusted
     frames, counts = np.unique(moved.frames, return_counts=True)
     fullest = np.bincount(seeds.frames).max()
-    usable = frames[(counts >= HELD * fullest) & ~np.isin(frames, seeds.frames) & (not len(guidance.previous))]
+    usable = frames[(counts >= HELD * fullest) & ~np.isin(frames, seeds.frames)]
     plates = spread(usable, min(PROPAGATED_PLATES * len(complete_frames(seeds)), DRAWN_PLATES))
     # The further from its seed, the more a box has to teach.
     furthest = np.concatenate([plates, [rows.frames[-1] for _, rows in moved.by_id()]])

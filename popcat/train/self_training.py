@@ -23,7 +23,6 @@ from popcat.train.examples import Examples, gather
 
 STRETCHES, STRETCH_STEPS = 12, 7
 PLATES = 48
-OUTLINES = 32
 FIRM_TRACK = 0.5
 SHORTEST = 4
 DOUBTFUL = 0.2
@@ -44,7 +43,13 @@ def sample_frames(frame_count: int, stride: int, seed_frames: Array, round_: int
 
 
 def from_tracks(
-    refiner: Refiner, size_wh: tuple[int, int], seen: Sightings, tracks: Tracks, only_seeded: bool, advance: Advance
+    refiner: Refiner,
+    size_wh: tuple[int, int],
+    seen: Sightings,
+    tracks: Tracks,
+    only_seeded: bool,
+    outlines: int,
+    advance: Advance,
 ) -> Examples:
     firm = [
         id_
@@ -63,7 +68,7 @@ def from_tracks(
     sighting = matching_rows(objects, seen.boxes, 0.6)
     clear = np.flatnonzero((sighting >= 0) & fully_visible(objects, refiner.video.size_wh))
     clear = clear[~seen.carried[sighting[clear]]]
-    varied = clear[_most_varied(seen.looks[sighting[clear]], objects.xyxy[clear], OUTLINES)]
+    varied = clear[_most_varied(seen.looks[sighting[clear]], objects.xyxy[clear], outlines)]
     objects, cut = refiner.refine(objects, varied, advance)
     unknown = _apart_from(doubtful, objects)
     return gather(refiner.video, size_wh, objects, plate_frames=frames, cut=cut, unknown=unknown, drawn=False)
@@ -114,8 +119,9 @@ class Quality:
         drawn = Tracks.join(plate.objects.changed(frames=n) for n, plate in enumerate(plates))
         confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
         lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= 3)
-        # The constant keeps a handful of detections from deciding.
-        return cls(average_precision(found, drawn)[0] / 100, float((lasting + 20) / (confident.sum() + 20)))
+        agreed = len(drawn) * average_precision(found, drawn)[0] / 100
+        # The constants keep one drawn box, or a handful of detections, from deciding.
+        return cls((agreed + 5) / (len(drawn) + 5), float((lasting + 20) / (confident.sum() + 20)))
 
     def worse_than(self, other: "Quality") -> bool:
         return self.agreement < other.agreement - MOST_LOSS or self.steadiness < other.steadiness - MOST_LOSS

@@ -32,15 +32,19 @@ from popcat.video import Video
 
 @dataclass(frozen=True)
 class Schedule:
-    """Shares of the `steps` setting: the search for look-alikes, the seeds, and each round of self-training."""
+    """Shares of the `steps` setting: the search for look-alikes, the seeds, and each round of self-training.
+
+    `outlines` is how many tracked objects SAM outlines for each round.
+    """
 
     search: float
     seeds: float
     rounds: tuple[float, ...]
+    outlines: int
 
 
-FRESH = Schedule(0.1, 0.25, (0.3, 0.35))
-RESUMED = Schedule(0.1, 0.15, (0.25,))
+FRESH = Schedule(0.1, 0.25, (0.3, 0.35), 32)
+RESUMED = Schedule(0.1, 0.15, (0.25,), 16)
 
 
 class Teacher:
@@ -72,10 +76,12 @@ class Teacher:
         rounds = schedule.rounds if self.settings.self_training else ()
         with self.progress.stage("train") as advance:
             examples = lessons.from_seeds(video, facts.size_for(video), guidance)
-            examples += lessons.from_propagation(refiner, facts.size_for(video), guidance, moved, part(advance, 0, 0.1))
-            facts.levels = pyramid.levels_for(
-                boxes.extents(guidance.seeds.xyxy) * facts.scale_for(video.size_wh) * ZOOM
-            )
+            # The other boxes of the frames near a correction are not certain, and self-training reaches them.
+            if not len(guidance.previous):
+                size_wh = facts.size_for(video)
+                examples += lessons.from_propagation(refiner, size_wh, guidance.seeds, moved, part(advance, 0, 0.1))
+            known_sizes = boxes.extents(np.concatenate([guidance.seeds.xyxy * ZOOM, guidance.previous.xyxy]))
+            facts.levels = pyramid.levels_for(known_sizes * facts.scale_for(video.size_wh))
             # After a review, what has no box was seen and left without one.
             if not (self.settings.only_seeded or len(guidance.previous)):
                 self.fit(look_alikes.disguised(examples), schedule.search, part(advance, 0.1, 0.35))
@@ -112,12 +118,16 @@ class Teacher:
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
             stride = stride_for(self.model.facts.speed, video)
             frames = self_training.sample_frames(len(video), stride, drawn, number)
-            seen = observe(video, self.detector(pyramid.MOST_LEVELS), frames, known, part(advance, 0, 0.2))
+            # A first run cannot know how large the objects will get.
+            detector = self.detector(None if len(guidance.previous) else pyramid.MOST_LEVELS)
+            seen = observe(video, detector, frames, known, part(advance, 0, 0.2))
             tracks = build_tracks(seen, guidance, only_seeded=only_seeded)
             self.fit_to(video, tracks)
             self.model.facts.speed *= self_training.PREDICTABLE_DISCOUNT if self_training.is_predictable(seen) else 1
             size_wh = self.model.facts.size_for(video)
-            lesson = self_training.from_tracks(refiner, size_wh, seen, tracks, only_seeded, part(advance, 0.2, 0.35))
+            lesson = self_training.from_tracks(
+                refiner, size_wh, seen, tracks, only_seeded, self.schedule.outlines, part(advance, 0.2, 0.35)
+            )
             before = deepcopy(network.state_dict())
             self.fit(examples + lesson, share, part(advance, 0.35, 1))
             reached = self._quality(video, examples, probe)

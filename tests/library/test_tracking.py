@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from popcat import Guidance, Tracks, open_video
+from popcat.fixes import around_fixes
 from popcat.hidden import in_sight
 from popcat.matching import matching_rows
 from popcat.progress import unwatched
@@ -104,8 +105,22 @@ def test_a_reviewed_prediction_is_averaged_with_the_new_detections():
     found = Tracks.of([[0, 0, 20, 20], [100, 0, 120, 20]], scores=0.5)
     reviewed = Tracks.of([[4, 0, 24, 20], [200, 0, 220, 20]], ids=[1, 2], scores=0.9)
     merged = Known(reviewed=reviewed).merged_with(found)
-    assert merged.xyxy[:, 0].tolist() == [2, 100, 200] and (merged.ids == -1).all()
+    assert merged.xyxy[:, 0].tolist() == pytest.approx([4 * 0.9 / 1.4, 100, 200]) and (merged.ids == -1).all()
     np.testing.assert_allclose(merged.scores, [0.7, 0.4, 0.54], rtol=1e-5)
+
+
+def test_a_fix_fades_out_over_the_frames_around_it():
+    track, other = moving(1, range(100), score=0.5), moving(2, range(100), (50, 200))
+    mended = around_fixes(Tracks.join([track, other]), moving(1, [50], (50, 58)))
+    ours = mended[mended.ids == 1]
+    lowered = dict(zip(ours.frames.tolist(), (ours.xyxy[:, 1] - 35).tolist(), strict=True))
+    assert [lowered.get(frame) for frame in (34, 42, 49, 50, 58, 66)] == [0, 4, 7.5, None, 4, 0]
+    np.testing.assert_array_equal(mended[mended.ids == 2].xyxy, other.xyxy)
+
+
+def test_a_box_moved_to_another_place_takes_its_neighbours_away():
+    mended = around_fixes(moving(1, range(100)), moving(1, [50], (50, 200)))
+    assert mended.frames.tolist() == [*range(35), *range(66, 100)]
 
 
 def test_a_hidden_seed_leaves_the_detection_to_the_object_in_front():
