@@ -11,14 +11,16 @@ from popcat.compute import choose_device
 from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.evaluation.detection import average_precision
 from popcat.model import load_model
-from popcat.progress import Progress, part
+from popcat.progress import Progress, part, unwatched
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.stage import refine_seeds
 from popcat.sampling import spread
 from popcat.settings import Settings
+from popcat.tracking.known import Known
 from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 from popcat.train.lessons import complete_frames
+from popcat.train.self_training import PREDICTABLE_DISCOUNT, is_predictable
 from popcat.train.stage import Teacher
 from popcat.video import Video
 
@@ -26,6 +28,7 @@ PLATES = 240  # Over all videos, which bounds the memory.
 OUTLINES = 128
 FEWEST_EACH = 4
 LONGEST_TRAINING = 4  # In runs of `steps`. It grows with the root of the number of videos.
+LOOKED_OVER = 3  # Videos on which it is seen whether flow can stand in for most detections.
 NEIGHBOURS = 5  # Frames this near to a held-out one are too like it to train on.
 
 
@@ -72,6 +75,8 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
     facts.speed, facts.levels = map(max, zip(*needs, strict=True))
     with progress.stage("train") as advance:
         teacher.fit(examples, min(len(videos) ** 0.5, LONGEST_TRAINING), advance)
+        looks = (teacher.look_over(labelled.video, Known(), 0, unwatched) for labelled in videos[-LOOKED_OVER:])
+        facts.speed *= PREDICTABLE_DISCOUNT if all(map(is_predictable, looks)) else 1
     teacher.model.save(out, videos[0].video.size_wh)
     return [np.unique(rows.frames).tolist() for rows in known]
 

@@ -19,7 +19,7 @@ from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
 from popcat.tracking.known import Known
-from popcat.tracking.observe import observe, stride_for
+from popcat.tracking.observe import Sightings, observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
 from popcat.train import lessons, look_alikes, self_training
@@ -103,6 +103,14 @@ class Teacher:
         facts.speed = self_training.speed_of(tracks, video.fps) or facts.speed
         facts.levels = pyramid.levels_for(boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh))
 
+    def look_over(self, video: Video, known: Known, round_: int, advance: Advance) -> Sightings:
+        """Detect on short stretches across the video."""
+        stride = stride_for(self.model.facts.speed, video)
+        frames = self_training.sample_frames(len(video), stride, np.unique(known.seeds.frames), round_)
+        # Before a review, nothing says how large the objects will get.
+        detector = self.detector(None if len(known.reviewed) else pyramid.MOST_LEVELS)
+        return observe(video, detector, frames, known, advance)
+
     def detector(self, levels: int | None = None) -> YoloDetector:
         model = Model(self.model.network, self.model.facts.model_copy(update={"levels": levels} if levels else {}))
         return YoloDetector(model, torch_engine(model.network, self.device), polygons=False)
@@ -111,16 +119,11 @@ class Teacher:
         self, examples: Examples, refiner: Refiner, guidance: Guidance, known: Known, whole: Advance
     ) -> None:
         video, network, only_seeded = refiner.video, self.model.network, self.settings.only_seeded
-        rounds, drawn = self.schedule.rounds, np.unique(guidance.seeds.frames)
-        probe = self_training.probe_frames(len(video))
+        rounds, probe = self.schedule.rounds, self_training.probe_frames(len(video))
         quality = self._quality(video, examples, probe)
         for number, share in enumerate(rounds):
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
-            stride = stride_for(self.model.facts.speed, video)
-            frames = self_training.sample_frames(len(video), stride, drawn, number)
-            # A first run cannot know how large the objects will get.
-            detector = self.detector(None if len(guidance.previous) else pyramid.MOST_LEVELS)
-            seen = observe(video, detector, frames, known, part(advance, 0, 0.2))
+            seen = self.look_over(video, known, number, part(advance, 0, 0.2))
             tracks = build_tracks(seen, guidance, only_seeded=only_seeded)
             self.fit_to(video, tracks)
             self.model.facts.speed *= self_training.PREDICTABLE_DISCOUNT if self_training.is_predictable(seen) else 1
