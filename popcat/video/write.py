@@ -6,6 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 
 import av
+import numpy as np
 
 from popcat.boxes import Array
 from popcat.video.base import resized
@@ -31,7 +32,8 @@ def write_video(
         for second, picture in zip(
             count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False
         ):
-            frame = av.VideoFrame.from_ndarray(resized(picture, size), format="bgr24")
+            # Not `from_ndarray`: glibc fails to reuse its aligned copies, and memory grows by a picture a frame.
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(resized(picture, size)), format="bgr24")
             frame.pts, frame.time_base = round(second * _TICKS), Fraction(1, _TICKS)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

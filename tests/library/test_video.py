@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from fractions import Fraction
 
 import cv2
@@ -119,3 +121,19 @@ def test_written_video_plays_in_a_browser_and_keeps_its_times(tmp_path):
     video = open_video(tmp_path / "a.mp4")
     assert video.plays_in_browser and [number_in(picture) for _, picture in video.frames()] == [0, 1, 2, 3]
     np.testing.assert_allclose(video.times, times, atol=1e-3)
+
+
+def test_writing_does_not_take_memory_for_every_frame(tmp_path):
+    script = """
+import pathlib, psutil, sys
+from popcat.conveyor import Conveyor, _Scene
+from popcat.video.write import write_video
+used = []
+def pictures():
+    for picture in _Scene(Conveyor(300, (1280, 720), 8)).pictures([]):
+        used.append(psutil.Process().memory_info().rss)
+        yield picture
+write_video(pathlib.Path(sys.argv[1]), pictures(), 30)
+print((used[-1] - used[99]) / 200 / (1280 * 720 * 3))"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.mp4"], capture_output=True, check=True)
+    assert float(done.stdout) < 0.3
