@@ -69,12 +69,18 @@ def conveyor(
 
 @app.command()
 def speed(
-    frames: int = 18000, width: int = 1280, height: int = 720, parts: int = 20, random_seed: int = 7, out: Path = OUT
+    frames: int = 18000,
+    width: int = 1280,
+    height: int = 720,
+    parts: int = 20,
+    fps: float = 30,
+    random_seed: int = 7,
+    out: Path = OUT,
 ) -> None:
     """The whole job on a generated conveyor, against stock Ultralytics tracking."""
     from benchmarks.speed import long_video
 
-    long_video(Conveyor(frames, (width, height), parts, random_seed=random_seed), out)
+    long_video(Conveyor(frames, (width, height), parts, fps, random_seed), out)
 
 
 @app.command()
@@ -86,11 +92,11 @@ def training_cost(clip: Path, epochs: int = 3, out: Path = OUT) -> None:
 
 
 @app.command()
-def commands(run: Path, truth: Path, out: Path = OUT) -> None:
-    """Time evaluation and the exports on a finished run."""
+def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> None:
+    """Time evaluation, the preview and the exports on a finished run."""
     from benchmarks.speed import other_commands
 
-    other_commands(run, truth, out)
+    other_commands(run, truth, preview, out)
 
 
 @app.command()

@@ -1,10 +1,8 @@
 """Times, as ratios to a peer measured in the same run. Run these on a quiet machine."""
 
-import os
 import shutil
 import subprocess
 import sys
-import time
 import timeit
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +22,15 @@ from popcat.refine.protocol import SIDE
 from popcat.refine.sam2 import Sam2
 from popcat.runs import Run
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -34,19 +41,16 @@ class Cost:
 
 def timed(*arguments: object) -> Cost:
     """One `popcat` command, in a process of its own."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("popcat"), *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise popcat.PopcatError(f"popcat {arguments[0]} failed.")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
+    command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("popcat"), *map(str, arguments)]
+    return Cost(*map(float, subprocess.check_output(command).split()))
 
 
 def generated(conveyor: Conveyor, out: Path) -> Clip:
     folder = out / "-".join(
-        map(str, ("conveyor", conveyor.frames, *conveyor.size_wh, conveyor.parts, conveyor.random_seed))
+        map(
+            str,
+            ("conveyor", conveyor.frames, *conveyor.size_wh, conveyor.parts, f"{conveyor.fps:g}", conveyor.random_seed),
+        )
     )
     if not (folder / "gt.txt").exists():
         conveyor.write(folder)
@@ -88,14 +92,14 @@ def training_cost(clip: Clip, out: Path, epochs: int) -> None:
     )
 
 
-def other_commands(run: Path, truth: Path, out: Path) -> None:
+def other_commands(run: Path, truth: Path, preview: bool, out: Path) -> None:
     """Everything that is done with a finished run."""
     print_header("Command", "Seconds", "Peak GB")
     commands: dict[str, tuple[object, ...]] = {
         "--help": ("--help",),
         "evaluate": ("evaluate", run, "--truth", truth),
-        "preview": ("preview", run),
     }
+    commands |= {"preview": ("preview", run)} if preview else {}
     for name, every in (("counts", 1), ("cvat", 1), ("label-studio", 1), ("mot", 30), ("coco", 30), ("yolo-seg", 30)):
         shutil.rmtree(out / name, ignore_errors=True)
         options = "--format", name, "--every", every, "--out", out / name
