@@ -41,7 +41,7 @@ class Cost:
 
 def timed(*arguments: object) -> Cost:
     """One `popcat` command, in a process of its own."""
-    command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("popcat"), *map(str, arguments)]
+    command = [sys.executable, "-c", _MEASURE, str(Path(sys.executable).with_name("popcat")), *map(str, arguments)]
     return Cost(*map(float, subprocess.check_output(command).split()))
 
 
