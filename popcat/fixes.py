@@ -3,6 +3,7 @@
 import numpy as np
 
 from popcat import boxes
+from popcat.sampling import nearest
 from popcat.tracks import Tracks
 
 REACH = 15  # Frames on each side, over which a fix fades out.
@@ -22,8 +23,8 @@ def _mended(track: Tracks, fixed: Tracks) -> Tracks:
     _, replaced, by = np.intersect1d(track.frames, fixed.frames, return_indices=True)
     if not len(replaced):
         return track
-    nearest = np.searchsorted((track.frames[replaced][1:] + track.frames[replaced][:-1]) / 2, track.frames)
-    old, new = track[replaced[nearest]], fixed[by[nearest]]
+    fix = nearest(track.frames[replaced], track.frames)
+    old, new = track[replaced[fix]], fixed[by[fix]]
     share = np.maximum(1 - np.abs(track.frames - old.frames) / (REACH + 1), 0)
     mended = track.changed(
         xyxy=track.xyxy + share[:, None] * (new.xyxy - old.xyxy),

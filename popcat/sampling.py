@@ -14,6 +14,11 @@ def spread(items: Array, most: int) -> Array:
     return items if len(items) <= most else items[np.linspace(len(items) - 1, 0, most).round().astype(int)[::-1]]
 
 
+def nearest(marks: Array, values: Array) -> Array:
+    """For each value, the position of the closest of the sorted `marks`."""
+    return np.searchsorted((marks[1:] + marks[:-1]) / 2, values)
+
+
 def fully_visible(objects: Tracks, size_wh: tuple[int, int]) -> Array:
     """Which boxes are clear of the picture's edge, and not mostly behind a larger one."""
     visible = boxes.clear_of_edge(objects.xyxy, size_wh)

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from popcat import boxes
 from popcat.boxes import Array
+from popcat.sampling import nearest
 from popcat.tracking.observe import Sightings
 from popcat.tracks import NO_ID, Tracks
 
@@ -97,9 +98,7 @@ def with_polygons_from(track: Tracks, source: Tracks) -> Tracks:
     source = source[source.has_polygon]
     if not len(source):
         return track
-    nearest = np.searchsorted((source.frames[1:] + source.frames[:-1]) / 2, track.frames)
-    stretch = boxes.sizes(track.xyxy) / np.maximum(boxes.sizes(source.xyxy[nearest]), 1e-6)
-    offset = track.xyxy[:, :2] - source.xyxy[nearest, :2] * stretch
-    return track.changed(
-        polygons=(p * s + o for p, s, o in zip(source.polygons[nearest], stretch, offset, strict=True))
-    )
+    rows = nearest(source.frames, track.frames)
+    stretch = boxes.sizes(track.xyxy) / np.maximum(boxes.sizes(source.xyxy[rows]), 1e-6)
+    offset = track.xyxy[:, :2] - source.xyxy[rows, :2] * stretch
+    return track.changed(polygons=(p * s + o for p, s, o in zip(source.polygons[rows], stretch, offset, strict=True)))

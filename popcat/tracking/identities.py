@@ -8,6 +8,7 @@ from popcat import boxes
 from popcat.boxes import Array
 from popcat.guidance import Guidance
 from popcat.matching import SAME_PLACE, matching_rows
+from popcat.sampling import nearest
 from popcat.tracking.looks import Likeness
 from popcat.tracking.observe import Sightings
 from popcat.tracks import NO_ID, Tracks
@@ -101,8 +102,8 @@ def _claimed_ids(found: Tracks, groups: list[Array], claim: Array, claims: Track
     ids, distance = np.full(len(found), NO_ID), np.full(len(found), np.inf)
     for rows in groups:
         if len(marks := rows[claim[rows] >= 0]):
-            nearest = marks[np.searchsorted((marks[1:] + marks[:-1]) / 2, rows)]
-            ids[rows], distance[rows] = claims.ids[claim[nearest]], np.abs(rows - nearest)
+            mark = marks[nearest(marks, rows)]
+            ids[rows], distance[rows] = claims.ids[claim[mark]], np.abs(rows - mark)
     order = np.lexsort((distance, found.frames, ids))
     ids[order[1:][(np.diff(ids[order]) == 0) & (np.diff(found.frames[order]) == 0)]] = NO_ID
     return ids

@@ -4,6 +4,7 @@ import numpy as np
 
 from popcat import boxes
 from popcat.boxes import Array
+from popcat.sampling import nearest
 from popcat.tracks import Tracks
 
 SLIVER = 0.45  # Of the object's whole width or height.
@@ -40,8 +41,8 @@ def held_boxes(named: Tracks, frame_count: int, size_wh: tuple[int, int]) -> Tra
     parts = [named[:0]]
     for _, track in named[np.isin(named.ids, named.ids[drawn])].by_id():
         frames = np.arange(max(track.frames[0] - reach, 0), min(track.frames[-1] + reach + 1, frame_count))
-        nearest = track[np.searchsorted((track.frames[1:] + track.frames[:-1]) / 2, frames)]
-        distance = np.abs(frames - nearest.frames)
-        held = (nearest.scores == 1) & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(nearest.xyxy, size_wh)
-        parts.append(nearest.changed(frames=frames, scores=HELD_SCORE)[held])
+        source = track[nearest(track.frames, frames)]
+        distance = np.abs(frames - source.frames)
+        held = (source.scores == 1) & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(source.xyxy, size_wh)
+        parts.append(source.changed(frames=frames, scores=HELD_SCORE)[held])
     return Tracks.join(parts)

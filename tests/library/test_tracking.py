@@ -81,6 +81,11 @@ def test_one_that_leaves_is_not_the_next_to_enter():
     assert len(spans(build_tracks(sightings(leaving, entering), Guidance(NOTHING)))) == 2
 
 
+def test_a_video_whose_only_track_was_rejected_is_empty():
+    track = moving(1, range(100))
+    assert not len(build_tracks(sightings(track), Guidance(NOTHING, rejected=track)))
+
+
 def test_a_sliver_at_the_edge_is_not_labelled():
     leaving = moving(1, range(78), (500, 200), (2, 0), size=(40, 40))
     tracks = build_tracks(sightings(leaving.changed(xyxy=leaving.xyxy.clip(0, 640))), Guidance(NOTHING))
