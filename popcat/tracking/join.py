@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from popcat import boxes
 from popcat.boxes import Array
 from popcat.tracking.looks import Likeness
 from popcat.tracking.observe import Sightings
@@ -12,6 +13,7 @@ from popcat.tracks import NO_ID
 
 GAPS = (10, 40, 150)  # Frames. Short gaps are closed first, so that long ones are judged on longer tracks.
 SECOND_THOUGHTS = 2  # Rounds in which every join is judged again, by the whole track on either side of it.
+TOUCHING = 0.1  # IoU.
 CONTEXT_PIECES = 20
 CLUTTER = 8.0  # Log odds for leaving out a weak piece, so that tracks gain nothing by a detour through it.
 
@@ -27,6 +29,7 @@ def join(seen: Sightings, pieces: list[Array], said_ids: Array) -> list[Array]:
         joined = _best_chains(judge, tracks, judge.ends(tracks), judge.starts(tracks), tracks, longest)
         chains = [[rows for number in numbers for rows in chains[number]] for numbers in joined]
     for _ in range(SECOND_THOUGHTS):
+        chains = _without_overlaps(seen, chains)
         places = [(chain, n) for chain in chains for n in range(len(chain))]
         pieces, tracks = [chain[n] for chain, n in places], [np.concatenate(chain) for chain in chains]
         ends = judge.ends([np.concatenate(chain[max(n - CONTEXT_PIECES, 0) : n + 1]) for chain, n in places])
@@ -34,6 +37,16 @@ def join(seen: Sightings, pieces: list[Array], said_ids: Array) -> list[Array]:
         joined = _best_chains(judge, pieces, ends, starts, tracks, GAPS[-1])
         chains = [[pieces[number] for number in numbers] for numbers in joined]
     return [np.concatenate(chain) for chain in chains]
+
+
+def _without_overlaps(seen: Sightings, chains: list[list[Array]]) -> list[list[Array]]:
+    """An object that darts can get two boxes on one frame, which end one track and start the next. Drop the first."""
+    found, spare = seen.boxes, np.zeros(len(seen.boxes), bool)
+    firsts = np.array([chain[0][0] for chain in chains])
+    for last in (chain[-1][-1] for chain in chains if sum(map(len, chain)) > 2):
+        rivals = firsts[found.frames[firsts] == found.frames[last]]
+        spare[last] = found.ids[last] == NO_ID and (boxes.iou(found.xyxy[[last]], found.xyxy[rivals]) > TOUCHING).any()
+    return [[rows[~spare[rows]] for rows in chain if not spare[rows].all()] for chain in chains]
 
 
 def _split_by_id(rows: Array, said_ids: Array) -> list[Array]:

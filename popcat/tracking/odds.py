@@ -9,12 +9,14 @@ import numpy as np
 
 from popcat import boxes
 from popcat.boxes import Array
+from popcat.tracking.cover import Cover
 from popcat.tracking.looks import MOST_EVIDENCE, Likeness
 from popcat.tracking.observe import Sightings
 from popcat.tracks import NO_ID
 
 HEADING_ROWS = 12
 LOOK_ROWS = 100
+WAYPOINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # Shares of a gap at which it is asked whether the object was hidden.
 HALF_TRUSTED = 0.5  # The summed clearness of a piece's boxes at which its look counts half.
 
 # Log odds.
@@ -53,7 +55,7 @@ class Ends:
 
 class Judge:
     def __init__(self, seen: Sightings, pieces: list[Array], said_ids: Array) -> None:
-        self.seen, self.said_ids = seen, said_ids
+        self.seen, self.said_ids, self.cover = seen, said_ids, Cover(seen, pieces)
         self.steady = boxes.centres(seen.boxes.xyxy) - seen.camera[seen.steps]
         self.wander, self.clearness = _wander(seen, self.steady, pieces), _clearness(seen, pieces)
         self.stride = int(np.median(np.diff(seen.frames))) if len(seen.frames) > 1 else 1
@@ -101,12 +103,28 @@ class Judge:
             odds = self._by_place(ends, starts, a, b)
             possible = (odds > -MOST_EVIDENCE) & (ends.scene[a] == starts.scene[b])
             a, b, odds = a[possible], b[possible], odds[possible]
+            odds += self._for_hiding(ends, starts, a, b)
             odds += np.minimum(ends.trust[a], starts.trust[b]) * likeness.evidence(ends.look[a], starts.look[b])
             brief = starts.frame[b] - ends.frame[a] <= MOMENT * self.stride
             odds += brief * POSE * likeness.resemblance(ends.pose[a], starts.pose[b])
             parts.append((a[odds > 0], b[odds > 0], odds[odds > 0]))
         before, after, odds = map(np.concatenate, zip(*parts, strict=True))
         return before, after, odds
+
+    def _for_hiding(self, ends: Ends, starts: Ends, a: Array, b: Array) -> Array:
+        """A gap is no sign of another object where the way from one piece to the next lies behind other boxes."""
+        moments = (starts.frame[b] - ends.frame[a]) / (MOMENT * self.stride)
+        long = moments > 1
+
+        def on_the_way(first: Array, last: Array) -> Array:
+            return np.concatenate([first[a[long]] * (1 - share) + last[b[long]] * share for share in WAYPOINTS])
+
+        steps = np.searchsorted(self.seen.frames, on_the_way(ends.frame, starts.frame))
+        centres = on_the_way(ends.centre, starts.centre) + self.seen.camera[steps]
+        xyxy = boxes.from_centres(centres, np.exp(on_the_way(ends.log_size, starts.log_size)))
+        odds = np.zeros(len(a))
+        odds[long] = GAP_COST * np.log(moments[long]) * self.cover.of(xyxy, steps).reshape(len(WAYPOINTS), -1).mean(0)
+        return odds
 
     def _by_place(self, ends: Ends, starts: Ends, a: Array, b: Array) -> Array:
         """Log odds that piece `b` continues piece `a`, against its being another object anywhere in the picture."""
