@@ -59,7 +59,7 @@ def _best_chains(
 ) -> list[list[int]]:
     """The numbers of the pieces in each track. A piece goes on to another, to itself if it is clutter, or ends."""
     found, count, own = judge.seen.boxes, len(pieces), np.arange(len(pieces))
-    before, after, odds = judge.joins(ends, starts, Likeness.learn(judge.seen.looks, found.frames, tracks), longest)
+    before, after, odds = judge.joins(ends, starts, Likeness(judge.seen.looks, found.frames, tracks), longest)
     # A piece that is worth as much as one box of the usual score is never clutter.
     worth = np.where(found.ids == NO_ID, (found.scores / np.median(found.scores[np.concatenate(pieces)])) ** 4, 1)
     clutter = CLUTTER * np.array([1 - worth[rows].sum() for rows in pieces])

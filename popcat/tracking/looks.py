@@ -10,31 +10,48 @@ from popcat.boxes import Array
 
 BANDS = 6
 _THUMBNAIL = (16, BANDS * 4)
-SIZE = BANDS * 8
+EXTREMES = (4, 16, 64, 256)  # Numbers of pixels.
+SIZE = BANDS * 8 + len(EXTREMES) + 1
+UPRIGHT, BUILD = slice(BANDS * 8), slice(BANDS * 8, SIZE)
 MOST_EVIDENCE = 4.0  # Log odds: a look alone never decides against everything else.
 SAME_BIAS = 0.5  # An object changes more across a real gap than within one unbroken track.
 
 
 def describe(picture: Array, xyxy: Array) -> Array:
-    """For each box, the colour and texture of its middle in horizontal bands: (N, SIZE) float32."""
+    """For each box, (N, SIZE) float32: its `UPRIGHT` look, and its `BUILD`, which stays the same when it turns."""
     if not len(xyxy):
         return np.zeros((0, SIZE), np.float32)
     height, width = picture.shape[:2]
     low = np.clip(xyxy[:, :2], 0, [width - 1, height - 1]).astype(int)
     high = np.maximum(np.ceil(boxes.clip(xyxy, (width, height))[:, 2:]).astype(int), low + 1)
-    crops = [
-        cv2.resize(picture[t:b, a:r], _THUMBNAIL) for (a, t), (r, b) in zip(low.tolist(), high.tolist(), strict=True)
-    ]
-    lab = cv2.cvtColor(np.concatenate(crops), cv2.COLOR_BGR2Lab).reshape(len(xyxy), BANDS, 4, 16, 3)
-    middle = lab[:, :, :, 4:12].reshape(len(xyxy), BANDS, -1, 3).astype(np.float32)
+    crops = [picture[t:b, a:r] for (a, t), (r, b) in zip(low.tolist(), high.tolist(), strict=True)]
+    # In hundredths, which vary about as much as levels of lightness do.
+    length = 100 * np.log(np.maximum(np.linalg.norm(boxes.sizes(xyxy), axis=1), 1))
+    return np.column_stack([_bands(crops), [_extremes(crop) for crop in crops], length]).astype(np.float32)
+
+
+def _bands(crops: list[Array]) -> Array:
+    """The colour and texture of each crop's middle, in horizontal bands."""
+    thumbnails = np.concatenate([cv2.resize(crop, _THUMBNAIL) for crop in crops])
+    lab = cv2.cvtColor(thumbnails, cv2.COLOR_BGR2Lab).reshape(len(crops), BANDS, 4, 16, 3)
+    middle = lab[:, :, :, 4:12].reshape(len(crops), BANDS, -1, 3).astype(np.float32)
     lightness = np.sort(middle[..., 0], axis=2)
     parts = [middle.mean(axis=2), middle.std(axis=2), lightness[..., [6, 25]]]
-    return np.concatenate(parts, axis=2).reshape(len(xyxy), SIZE)
+    return np.concatenate(parts, axis=2).reshape(len(crops), -1)
+
+
+def _extremes(crop: Array) -> Array:
+    """The mean lightness of the darkest pixels, or of the lightest where those stand out more."""
+    greys = np.sort(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), axis=None, kind="stable")
+    darkest, usual, lightest = (int(greys[len(greys) * share // 100]) for share in (2, 50, 98))
+    sums = np.cumsum((greys if usual - darkest > lightest - usual else greys[::-1])[: EXTREMES[-1]])
+    counts = np.minimum(EXTREMES, len(sums))
+    return sums[counts - 1] / counts
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """Learnt without labels: looks within one track are the same object, and tracks seen together are not.
+class _Measure:
+    """A distance between looks. It needs no labels: one track is one object, and tracks seen together are not.
 
     Among cells or identical parts the two cannot be told apart, and the evidence comes out near zero.
     """
@@ -45,16 +62,16 @@ class Likeness:
     strangers: float | None  # The usual distance between two objects, if two were ever seen together.
 
     @classmethod
-    def learn(cls, looks: Array, frames: Array, tracks: list[Array]) -> "Likeness":
+    def learn(cls, looks: Array, frames: Array, tracks: list[Array]) -> "_Measure":
         looks = looks.astype(np.float32)
         long = sorted((rows for rows in tracks if len(rows) >= 6), key=len, reverse=True)[:400]
         first, last = np.array([frames[rows[[0, -1]]] for rows in long]).reshape(-1, 2).T
         together = np.argwhere(np.triu((first[:, None] <= last) & (first <= last[:, None]), 1))
         if not len(together):
-            return cls(np.eye(SIZE), 0.0, 0.0, None)
+            return cls(np.eye(looks.shape[1]), 0.0, 0.0, None)
         within = np.concatenate([looks[rows] - looks[rows].mean(axis=0) for rows in long])
         spread = within.T @ within / len(within)
-        values, vectors = np.linalg.eigh(0.7 * spread + 0.3 * np.diag(spread.diagonal()) + 0.5 * np.eye(SIZE))
+        values, vectors = np.linalg.eigh(0.7 * spread + 0.3 * np.diag(spread.diagonal()) + 0.5 * np.eye(len(spread)))
         whitening = vectors / np.sqrt(values)
         thirds = np.array([[looks[part].mean(axis=0) for part in np.array_split(rows, 3)] for rows in long]) @ whitening
         same = _log_distance(thirds[:, 0], thirds[:, 2])
@@ -66,13 +83,24 @@ class Likeness:
     def distance(self, a: Array, b: Array) -> Array:
         return _log_distance(a @ self.whitening, b @ self.whitening)
 
+    def evidence(self, a: Array, b: Array) -> Array:
+        return np.clip(self.slope * (self.midpoint - self.distance(a, b)), -MOST_EVIDENCE, MOST_EVIDENCE)
+
+
+class Likeness:
+    def __init__(self, looks: Array, frames: Array, tracks: list[Array]) -> None:
+        self.upright, self.build = (_Measure.learn(looks[:, part], frames, tracks) for part in (UPRIGHT, BUILD))
+
     def resemblance(self, a: Array, b: Array) -> Array:
-        """How much closer each pair of looks is than those of two objects usually are."""
-        return np.zeros(len(a)) if self.strangers is None else np.clip(self.strangers - self.distance(a, b), -1, 1.5)
+        """How much closer each pair of looks is, pose and all, than those of two objects usually are."""
+        if self.upright.strangers is None:
+            return np.zeros(len(a))
+        return np.clip(self.upright.strangers - self.upright.distance(a[:, UPRIGHT], b[:, UPRIGHT]), -1, 1.5)
 
     def evidence(self, a: Array, b: Array) -> Array:
         """Log odds that each pair of mean looks is one object."""
-        return np.clip(self.slope * (self.midpoint - self.distance(a, b)), -MOST_EVIDENCE, MOST_EVIDENCE)
+        upright = self.upright.evidence(a[..., UPRIGHT], b[..., UPRIGHT])
+        return np.clip(upright + self.build.evidence(a[..., BUILD], b[..., BUILD]), -MOST_EVIDENCE, MOST_EVIDENCE)
 
 
 def _log_distance(a: Array, b: Array) -> Array:

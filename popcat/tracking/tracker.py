@@ -35,7 +35,7 @@ def build_tracks(seen: Sightings, guidance: Guidance, *, only_seeded: bool = Fal
     tails = {trimmed[-1]: rows[rows > trimmed[-1]] for rows in linked if len(trimmed := _trimmed(seen, rows))}
     tracks = [np.r_[rows, tails.get(rows[-1], rows[:0])[: LONGEST_TAIL * _has_seed(seen, rows)]] for rows in tracks]
     if only_seeded:
-        tracks = follow_seeds(seen, tracks, Likeness.learn(seen.looks, seen.boxes.frames, tracks), guidance)
+        tracks = follow_seeds(seen, tracks, Likeness(seen.looks, seen.boxes.frames, tracks), guidance)
     return _finished(seen, tracks, guidance) if tracks else seen.boxes[:0]
 
 
