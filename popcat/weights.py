@@ -10,6 +10,7 @@ from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf
 from popcat.errors import WeightsError
 
 TRUNK = "timm/resnet18.tv_in1k"
+DINO = "facebook/dinov2-small"
 SAM2 = "facebook/sam2.1-hiera-tiny"
 SAM = "facebook/sam-vit-base"
 PIPS = ("aharley/pips", "model-000200000.pth")

@@ -209,7 +209,10 @@ def _fuse_resnet(trunk: nn.Sequential) -> None:
 
 
 def loss_function(network: Network) -> Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]:
-    """Ultralytics' loss for this network. An object whose target mask is empty teaches only its box."""
+    """Ultralytics' loss for this network, less what is not known.
+
+    An object whose target mask is empty teaches only its box. Pixels outside `taught` do not count as background.
+    """
     network.args = get_cfg(overrides={"overlap_mask": False})
     criterion = network.init_criterion()
 
@@ -220,6 +223,17 @@ def loss_function(network: Network) -> Callable[[Any, dict[str, torch.Tensor]], 
             target[known], coefficients[known], prototypes, xyxy[known], area[known]
         )
 
-    for part in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):
-        part.single_mask_loss = known_masks_only
-    return lambda outputs, targets: criterion(outputs, targets)[0].sum()
+    strides = [int(stride) for stride in network.stride]
+
+    def loss(outputs: Any, targets: dict[str, torch.Tensor]) -> torch.Tensor:
+        taught = torch.cat([targets["taught"][:, s // 2 :: s, s // 2 :: s].flatten(1) for s in strides], dim=1)
+
+        def known_scores_only(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+            each = nn.functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+            return each * (taught[..., None] | (target > 0))
+
+        for part in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):
+            part.single_mask_loss, part.bce = known_masks_only, known_scores_only
+        return criterion(outputs, targets)[0].sum()
+
+    return loss

@@ -61,6 +61,8 @@ def test_the_wheel_labels_a_video_without_touching_the_network(clip, tmp_path):
     for repository, name in (
         (weights.SAM2, "config.json"),
         (weights.SAM2, weights.TENSORS),
+        (weights.DINO, "config.json"),
+        (weights.DINO, weights.TENSORS),
         (weights.TRUNK, weights.TENSORS),
     ):
         weights.fetch(repository, name)

@@ -69,10 +69,10 @@ def _worker(config: Config) -> str:
 
 
 def _weights(config: Config) -> str:
-    for repository in (weights.SAM2, weights.TRUNK):
+    for repository in (weights.SAM2, weights.DINO, weights.TRUNK):
         weights.fetch(repository)
     pips = config.pips_weights or weights.cached(*weights.PIPS)
-    return "SAM 2.1 and the trunk are cached; " + (
+    return "SAM 2.1, DINOv2 and the trunk are cached; " + (
         "PIPs is too" if pips else "PIPs is not, so optical flow may run alone"
     )
 

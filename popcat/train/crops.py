@@ -25,6 +25,7 @@ MOST_PASTES = 6
 MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box.
 LEAST_IN_CROP = 0.3
 RECOLOUR = 0.5  # Share of pastes.
+GIANT, GIANT_SIZE = 0.2, (1.6, 3.0)  # Share of crops, and multiples of the largest size that a level reports.
 OCCLUDE = 0.3  # Share of crops.
 STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
 
@@ -33,6 +34,7 @@ STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
 class _Crop:
     picture: Array
     owners: Array  # For each pixel, 1 + the row of the outlined object that is seen there, or 0.
+    unknown: Array  # Boxes that may hold objects which have no label.
     xyxy: list[Array] = field(default_factory=list)
     classes: list[int] = field(default_factory=list)
 
@@ -43,6 +45,14 @@ class _Crop:
             self.classes.append(class_index)
             if polygon is not None:
                 outlines.fill(self.owners, polygon, len(self.xyxy))
+
+    def taught(self) -> Array:
+        """For each pixel, whether it is known what is there."""
+        taught = np.ones(self.owners.shape, bool)
+        for xyxy, known in ((self.unknown, False), (np.array(self.xyxy).reshape(-1, 4), True)):
+            for left, top, right, bottom in boxes.clip(xyxy, taught.shape[::-1]).round().astype(int):
+                taught[top:bottom, left:right] = known
+        return taught
 
 
 class Batches:
@@ -76,12 +86,16 @@ class Batches:
             "bboxes": np.concatenate([boxes.centres(xyxy), boxes.sizes(xyxy)], axis=1),
             "masks": np.array(masks, np.float32).reshape(-1, *small),
             "sem_masks": np.stack(class_maps),
+            "taught": np.stack([crop.taught() for crop in crops]),
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _crop(self) -> _Crop:
         crop = self._cut(self._plate())
         if self.examples.cutouts:
+            if self.random.random() < GIANT:
+                index = self.random.choice(len(self.cutout_odds), p=self.cutout_odds)
+                self._paste_giant(crop, self.examples.cutouts[index])
             room = self.random.uniform(-0.2, 1) * PASTED_AREA * self.side**2
             for index in self.random.choice(len(self.cutout_odds), MOST_PASTES, p=self.cutout_odds):
                 if room > 0:
@@ -125,9 +139,12 @@ class Batches:
         edge = np.minimum(half * 0.85, size / 2)
         linear = self._linear(zoom, 90 * int(self.random.integers(4)) if self.all_turn else 0)
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
-        crop = _Crop(self._warp(picture, linear / shrink, offset, PADDING_GREY), np.zeros((self.side,) * 2, np.int32))
-        corners = objects.xyxy.reshape(-1, 2, 2) @ linear.T + offset
-        xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        xyxy, unknown = (_moved(rows, linear, offset) for rows in (objects.xyxy, plate.unknown))
+        crop = _Crop(
+            self._warp(picture, linear / shrink, offset, PADDING_GREY),
+            np.zeros((self.side,) * 2, np.int32),
+            unknown[boxes.share_inside(unknown, (self.side, self.side)) > 0],
+        )
         for row in np.flatnonzero(boxes.share_inside(xyxy, (self.side, self.side)) > 0):
             polygon = objects.polygons[row]
             crop.add(xyxy[row], objects.classes[row], None if polygon is None else polygon @ linear.T + offset)
@@ -153,12 +170,23 @@ class Batches:
             pixels = cutout.pixels.copy()
             if self.vary_colours and self.random.random() < RECOLOUR:
                 pixels[..., :3] = self._recolour(pixels[..., :3])
-            layer = self._warp(pixels, linear, offset, 0)
-            alpha = layer[..., 3].astype(np.float32) / 255
-            crop.picture = cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), crop.picture, alpha, 1 - alpha)
-            crop.owners[alpha > 0.5] = 0
+            self._lay_over(crop, pixels, linear, offset)
             crop.add(box, cutout.class_index, polygon if cutout.outlined else None)
         return float(boxes.areas(box))
+
+    def _paste_giant(self, crop: _Crop, cutout: Cutout) -> None:
+        """Paste, with no label, an object that belongs to the pyramid's next level. Its parts are not objects."""
+        linear = self._linear(pyramid.LARGEST * self.random.uniform(*GIANT_SIZE) / boxes.extents(cutout.xyxy), 0)
+        offset = self.random.uniform(0, self.side, 2) - linear @ boxes.centres(cutout.xyxy)
+        others = np.array(crop.xyxy).reshape(-1, 4)
+        if boxes.coverage(others, _moved(cutout.xyxy, linear, offset)).max(initial=0) <= MOST_COVERED:
+            self._lay_over(crop, cutout.pixels, linear, offset)
+
+    def _lay_over(self, crop: _Crop, pixels: Array, linear: Array, offset: Array) -> None:
+        layer = self._warp(pixels, linear, offset, 0)
+        alpha = layer[..., 3].astype(np.float32) / 255
+        crop.picture = cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), crop.picture, alpha, 1 - alpha)
+        crop.owners[alpha > 0.5] = 0
 
     def _occlude(self, crop: _Crop) -> None:
         """Hide part of an object behind a bar of background, as a pole or a sign would."""
@@ -185,3 +213,9 @@ class Batches:
         if self.random.random() < 0.2:
             picture = cv2.GaussianBlur(picture, (0, 0), self.random.uniform(0.4, 1.2))
         return picture
+
+
+def _moved(xyxy: Array, linear: Array, offset: Array) -> Array:
+    """Boxes after a transform that keeps them upright."""
+    corners = xyxy.reshape(-1, 2, 2) @ linear.T + offset
+    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)

@@ -18,10 +18,14 @@ _MARGIN = 3
 
 @dataclass(frozen=True)
 class Plate:
-    """A picture at the training scale in which every visible object is in `objects`. `drawn` is by a person."""
+    """A picture at the training scale. Every object in it is in `objects`, or lies in one of the `unknown` boxes.
+
+    `drawn` is by a person.
+    """
 
     picture: Array
     objects: Tracks
+    unknown: Array
     drawn: bool
 
     def at_level(self, level: int) -> Array:
@@ -77,7 +81,7 @@ def gather(
     unknown: Tracks,
     drawn: bool,
 ) -> Examples:
-    """Make plates of `plate_frames`, with `unknown` areas painted out, and cut-outs of the rows marked in `cut`."""
+    """Make plates of `plate_frames`, and cut-outs of the rows marked in `cut`."""
     factor = np.divide(size_wh, video.size_wh)
     examples = Examples()
     for frame, picture in video.frames([*plate_frames, *objects.frames[cut]], size_wh):
@@ -86,24 +90,9 @@ def gather(
         whole = cut[here] & fully_visible(rows, size_wh)
         examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
         if frame in plate_frames:
-            painted = paint_out(picture, unknown.on_frame(frame).scaled(factor).xyxy, rows.xyxy)
-            examples.plates.append(Plate(painted, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), drawn))
+            areas = unknown.on_frame(frame).scaled(factor).xyxy
+            examples.plates.append(Plate(picture, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), areas, drawn))
     return examples
-
-
-def paint_out(picture: Array, areas: Array, keep: Array) -> Array:
-    """Flatten `areas`, except where the boxes in `keep` are, so that what they hold is not taught as background."""
-    painted = picture.copy()
-    size_wh = picture.shape[1::-1]
-    for left, top, right, bottom in np.round(boxes.clip(areas, size_wh)).astype(int):
-        if right > left and bottom > top:
-            area = picture[top:bottom, left:right]
-            painted[top:bottom, left:right] = np.median(
-                np.concatenate([area[0], area[-1], area[:, 0], area[:, -1]]), axis=0
-            )
-    for left, top, right, bottom in np.round(boxes.clip(keep, size_wh)).astype(int):
-        painted[top:bottom, left:right] = picture[top:bottom, left:right]
-    return painted
 
 
 def _cut_out(picture: Array, objects: Tracks, row: int) -> Cutout:

@@ -1,58 +1,77 @@
-"""A person may not have drawn every object on a frame. Those left out must not be taught as background.
+"""A person may not have drawn every object, and the tracks miss some. Those must not be taught as background.
 
-So a short first training sees no true background at all, and whatever it then finds beside the boxes is painted out.
+DINOv2 gives things of one kind similar features, whatever their colour and pose. So wherever a picture looks to it
+like the drawn objects, and has no box, nothing is taught.
 """
 
-import cv2
+import math
+from dataclasses import replace
+
 import numpy as np
+import torch
+from scipy import ndimage
+from torchvision.transforms.functional import normalize
+from transformers import AutoModel
 
-from popcat import boxes
+from popcat import boxes, weights, yolo
 from popcat.boxes import Array
-from popcat.detect.protocol import Detector
-from popcat.matching import matching_rows
-from popcat.propagate.stage import patches
-from popcat.train.examples import Examples, Plate, paint_out
-from popcat.video import Video
+from popcat.compute import fast_dtype
+from popcat.sampling import spread
+from popcat.train.examples import Examples, Plate
+from popcat.video.base import resized
 
-ENLARGEMENT = 2.2  # Takes an object well out of the range of sizes that training covers.
-LOOK_ALIKE = 0.17  # Of the seeds' own median score.
-FIXTURE_FRAMES, FIXTURE_LIKENESS = 7, 0.85
-
-
-def disguised(examples: Examples) -> Examples:
-    """The drawn objects, on backgrounds that are upside down and enlarged so that nothing in them passes for one."""
-    plates = []
-    for plate in [plate for plate in examples.plates if plate.drawn][:3]:
-        height, width = plate.picture.shape[:2]
-        larger, wider = (cv2.resize(plate.picture[::-1], None, fx=ENLARGEMENT, fy=fy) for fy in (ENLARGEMENT, 0.8))
-        with_objects = larger[height // 2 :, width // 2 :][:height, :width].copy()
-        for left, top, right, bottom in boxes.clip(
-            plate.objects.xyxy + np.array([-3, -3, 3, 3]), (width, height)
-        ).astype(int):
-            with_objects[top:bottom, left:right] = plate.picture[top:bottom, left:right]
-        plates += [
-            Plate(with_objects, plate.objects, True),
-            *(Plate(p, plate.objects[:0], True) for p in (larger, wider)),
-        ]
-    return Examples(plates, examples.cutouts)
+PATCH, MOST_PATCHES = 14, 1200
+STUDIED_PLATES = 6
+CORE = (0.5, 0.8)  # The part of a box's width and height that is surely the object.
+ALIKE, SURELY_ALIKE = 0.55, 0.75  # Of the drawn objects' own likeness: all of an area, and its best patch.
+LEAST_BACKGROUND = 0.5  # Share of a picture that is taught, however like the objects it looks.
 
 
-def without_look_alikes(examples: Examples, detector: Detector, video: Video) -> Examples:
-    """Where the drawn objects move, something that stays put all through the video is a fixture, and is left in."""
-    size_wh = examples.plates[0].picture.shape[1::-1]
-    elsewhere = [picture for _, picture in video.frames(np.linspace(0, len(video) - 1, FIXTURE_FRAMES), size_wh)]
+class LookAlikes:
+    """For pictures of one size."""
 
-    def stays_put(picture: Array, xyxy: Array) -> Array:
-        own = patches(picture, xyxy)
-        return np.median([(patches(other, xyxy) * own).sum(axis=1) for other in elsewhere], axis=0) > FIXTURE_LIKENESS
+    def __init__(self, examples: Examples, device: torch.device) -> None:
+        self.network = weights.load_transformer(AutoModel, weights.DINO).to(device, fast_dtype(device))
+        drawn = [plate for plate in examples.plates if plate.drawn]
+        size_wh = drawn[0].picture.shape[1::-1]
+        shrink = min(math.sqrt(MOST_PATCHES * PATCH**2 / math.prod(size_wh)), 1)
+        self.columns, self.rows = (max(round(side * shrink / PATCH), 1) for side in size_wh)
+        self.cell = np.divide(size_wh, (self.columns, self.rows))
+        self.centres = (np.indices((self.columns, self.rows)).T.reshape(-1, 2) + 0.5) * self.cell
+        self.kinds = self._kinds([drawn[n] for n in spread(np.arange(len(drawn)), STUDIED_PLATES)])
 
-    plates = []
-    for plate in examples.plates:
-        found, drawn = detector.detect([plate.picture])[0], plate.objects.xyxy
-        known = matching_rows(found, plate.objects.changed(frames=0)) >= 0
-        alike = found.scores >= LOOK_ALIKE * np.median(found.scores[known]) if known.any() else known
-        areas = found.xyxy[alike & (boxes.coverage(found.xyxy, drawn).max(axis=1, initial=0) < 0.5)]
-        if len(areas) and stays_put(plate.picture, drawn).mean() < 0.5:
-            areas = areas[~stays_put(plate.picture, areas)]
-        plates.append(Plate(paint_out(plate.picture, areas, drawn), plate.objects, plate.drawn))
-    return Examples(plates, examples.cutouts)
+    def marked(self, examples: Examples) -> Examples:
+        """The same examples, with the look-alikes on their plates among the unknown areas."""
+        plates = [replace(p, unknown=np.concatenate([p.unknown, self._areas(p)])) for p in examples.plates]
+        return Examples(plates, examples.cutouts)
+
+    def _kinds(self, drawn: list[Plate]) -> Array:
+        """One vector for each class, whose product with the usual patch of that class is 1."""
+        cores: dict[int, list[Array]] = {}
+        for plate in drawn:
+            features, xyxy = self._features(plate.picture), plate.objects.xyxy
+            inside = self._within(xyxy, np.maximum(boxes.sizes(xyxy) * CORE, self.cell))
+            for index, rows in zip(plate.objects.classes, inside, strict=True):
+                cores.setdefault(index, []).append(features[rows])
+        by_class = [np.concatenate(parts) for parts in cores.values()]
+        return np.array([rows.mean(axis=0) / max(np.median(rows @ rows.mean(axis=0)), 1e-6) for rows in by_class])
+
+    def _areas(self, plate: Plate) -> Array:
+        likeness, xyxy = (self._features(plate.picture) @ self.kinds.T).max(axis=1), plate.objects.xyxy
+        alike = likeness > max(ALIKE, np.quantile(likeness, LEAST_BACKGROUND))
+        alike &= ~self._within(xyxy, boxes.sizes(xyxy) + self.cell).any(axis=0)
+        groups = ndimage.label(alike.reshape(self.rows, self.columns))[0].ravel()
+        sure = np.isin(groups, groups[alike & (likeness > SURELY_ALIKE)])
+        return boxes.from_centres(self.centres[sure], 1.5 * self.cell)
+
+    def _within(self, xyxy: Array, sizes_wh: Array) -> Array:
+        """For each box, which patches lie within this size around its centre."""
+        return (2 * np.abs(self.centres - boxes.centres(xyxy)[:, None]) <= sizes_wh[:, None] + 1e-3).all(axis=2)
+
+    @torch.inference_mode()
+    def _features(self, picture: Array) -> Array:
+        """A unit vector for each patch, for how it differs from the picture as a whole."""
+        pixels = yolo.as_input(torch.from_numpy(resized(picture, (self.columns * PATCH, self.rows * PATCH)))[None])
+        pixels = normalize(pixels, yolo.IMAGENET_MEAN, yolo.IMAGENET_DEVIATION)
+        features = self.network(pixels.to(self.network.device, self.network.dtype)).last_hidden_state[0, 1:].float()
+        return torch.nn.functional.normalize(features - features.mean(dim=0), dim=1).cpu().numpy()

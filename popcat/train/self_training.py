@@ -1,7 +1,7 @@
 """TLD's P-N learning: tracks correct the detector, and the detector learns from the corrections.
 
 A box that a firm track passes through is a positive, even where the detector missed it. A detection that belongs to
-no track is a negative. What lies between the two is painted out.
+no track is a negative. What lies between the two is not taught.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 
 STRETCHES, STRETCH_STEPS = 12, 7
-PLATES = 48
+PLATES = 24
 FIRM_TRACK = 0.5
 SHORTEST = 4
 DOUBTFUL = 0.2

@@ -22,9 +22,10 @@ from popcat.tracking.known import Known
 from popcat.tracking.observe import Sightings, observe, stride_for
 from popcat.tracking.tracker import build_tracks
 from popcat.tracks import Tracks
-from popcat.train import lessons, look_alikes, self_training
+from popcat.train import lessons, self_training
 from popcat.train.crops import ZOOM, Batches
 from popcat.train.examples import Examples
+from popcat.train.look_alikes import LookAlikes
 from popcat.train.loop import fit
 from popcat.train.scale import frame_side_for
 from popcat.video import Video
@@ -32,19 +33,18 @@ from popcat.video import Video
 
 @dataclass(frozen=True)
 class Schedule:
-    """Shares of the `steps` setting: the search for look-alikes, the seeds, and each round of self-training.
+    """Shares of the `steps` setting: the seeds, and each round of self-training.
 
     `outlines` is how many tracked objects SAM outlines for each round.
     """
 
-    search: float
     seeds: float
     rounds: tuple[float, ...]
     outlines: int
 
 
-FRESH = Schedule(0.1, 0.25, (0.3, 0.35), 32)
-RESUMED = Schedule(0.1, 0.15, (0.25,), 16)
+FRESH = Schedule(0.3, (0.3, 0.4), 32)
+RESUMED = Schedule(0.15, (0.25,), 16)
 
 
 class Teacher:
@@ -83,14 +83,14 @@ class Teacher:
             known_sizes = boxes.extents(np.concatenate([guidance.seeds.xyxy * ZOOM, guidance.previous.xyxy]))
             facts.levels = pyramid.levels_for(known_sizes * facts.scale_for(video.size_wh))
             # After a review, what has no box was seen and left without one.
-            if not (self.settings.only_seeded or len(guidance.previous)):
-                self.fit(look_alikes.disguised(examples), schedule.search, part(advance, 0.1, 0.35))
-                examples = look_alikes.without_look_alikes(examples, self.detector(), video)
-            self.fit(examples, schedule.seeds + sum(schedule.rounds) - sum(rounds), part(advance, 0.35, 1))
+            complete = self.settings.only_seeded or len(guidance.previous)
+            alike = None if complete else LookAlikes(examples, self.device)
+            examples = alike.marked(examples) if alike else examples
+            self.fit(examples, schedule.seeds + sum(schedule.rounds) - sum(rounds), part(advance, 0.2, 1))
         if rounds:
             with self.progress.stage("self-train") as advance:
                 known = Known(guidance.seeds, moved.trusted, guidance.previous)
-                self._learn_from_tracks(examples, refiner, guidance, known, advance)
+                self._learn_from_tracks(examples, refiner, guidance, known, alike, advance)
         return self.model
 
     def fit(self, examples: Examples, share: float, advance: Advance) -> None:
@@ -116,7 +116,13 @@ class Teacher:
         return YoloDetector(model, torch_engine(model.network, self.device), polygons=False)
 
     def _learn_from_tracks(
-        self, examples: Examples, refiner: Refiner, guidance: Guidance, known: Known, whole: Advance
+        self,
+        examples: Examples,
+        refiner: Refiner,
+        guidance: Guidance,
+        known: Known,
+        alike: LookAlikes | None,
+        whole: Advance,
     ) -> None:
         video, network, only_seeded = refiner.video, self.model.network, self.settings.only_seeded
         rounds, probe = self.schedule.rounds, self_training.probe_frames(len(video))
@@ -131,6 +137,7 @@ class Teacher:
             lesson = self_training.from_tracks(
                 refiner, size_wh, seen, tracks, only_seeded, self.schedule.outlines, part(advance, 0.2, 0.35)
             )
+            lesson = alike.marked(lesson) if alike else lesson
             before = deepcopy(network.state_dict())
             self.fit(examples + lesson, share, part(advance, 0.35, 1))
             reached = self._quality(video, examples, probe)

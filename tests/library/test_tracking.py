@@ -1,8 +1,12 @@
 """The tracker, stepped through scripted detections."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 
+from popcat import boxes
 from popcat import Guidance, Tracks, open_video
 from popcat.fixes import around_fixes
 from popcat.hidden import in_sight
@@ -68,6 +72,30 @@ def test_looks_decide_who_came_back():
     tracks = build_tracks(sightings(*a, *b), Guidance(NOTHING))
     left = tracks[tracks.xyxy[:, 0] < 120]
     assert len(set(left.ids[left.frames < 10]) | set(left.ids[left.frames > 90])) == 1
+
+
+@pytest.mark.parametrize(("wall_y", "pieces"), [(200, 1), (400, 2)])
+def test_a_long_gap_is_joined_where_another_object_hides_the_way(wall_y, pieces):
+    before, after = moving(1, range(20), (100, 200), (0, 0)), moving(1, range(120, 140), (250, 200), (0, 0))
+    seen = sightings(before, after, moving(2, range(140), (175, wall_y), (0, 0), (120, 80)), frames=140)
+    tracks = build_tracks(replace(seen, looks=np.zeros_like(seen.looks)), Guidance(NOTHING))
+    assert len(spans(tracks)) == 1 + pieces
+
+
+def test_a_dart_that_gets_two_boxes_on_one_frame_is_one_track():
+    seen = sightings(moving(1, range(51), step=(0, 0)), moving(1, range(50, 100), (70, 50), (0, 0)))
+    assert spans(build_tracks(seen, Guidance(NOTHING))) == {1: (0, 99, 100)}
+
+
+@pytest.mark.parametrize("contrast", [-90, 90])
+def test_the_build_of_an_object_changes_less_when_it_turns_than_between_objects(contrast):
+    def build(degrees, half_width):
+        outline = cv2.ellipse2Poly((50, 50), (35, half_width), degrees, 0, 360, 5)
+        picture = cv2.fillPoly(np.full((100, 100, 3), 128, np.uint8), [outline], (128 + contrast,) * 3)
+        return looks.describe(picture, boxes.around(outline)[None] + [-3.0, -3, 3, 3])[0, looks.BUILD]
+
+    turned = np.array([build(degrees, 1) for degrees in range(0, 180, 15)])
+    assert np.ptp(turned, axis=0).max() < np.abs(turned - build(0, 3)).max(axis=1).min()
 
 
 def test_a_track_makes_no_detour_through_a_stray_box():
