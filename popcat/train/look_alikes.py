@@ -11,29 +11,32 @@ import numpy as np
 import torch
 from scipy import ndimage
 from torchvision.transforms.functional import normalize
-from transformers import AutoModel
 
 from popcat import boxes, weights, yolo
 from popcat.boxes import Array
 from popcat.compute import fast_dtype
 from popcat.sampling import spread
+from popcat.tracks import Tracks
 from popcat.train.examples import Examples, Plate
+from popcat.video import Video
 from popcat.video.base import resized
 
 PATCH, MOST_PATCHES = 14, 1200
 STUDIED_PLATES = 6
 CORE = (0.5, 0.8)  # The part of a box's width and height that is surely the object.
 ALIKE, SURELY_ALIKE = 0.55, 0.75  # Of the drawn objects' own likeness: all of an area, and its best patch.
+MOST_AROUND = 0.2  # The share of the patches around a whole object that may look like it too.
 LEAST_BACKGROUND = 0.5  # Share of a picture that is taught, however like the objects it looks.
 
 
 class LookAlikes:
-    """For pictures of one size."""
+    def __init__(self, examples: Examples, video: Video, device: torch.device) -> None:
+        from transformers import Dinov2Model  # It takes seconds to import.
 
-    def __init__(self, examples: Examples, device: torch.device) -> None:
-        self.network = weights.load_transformer(AutoModel, weights.DINO).to(device, fast_dtype(device))
+        self.network = weights.load_transformer(Dinov2Model, weights.DINO).to(device, fast_dtype(device))
         drawn = [plate for plate in examples.plates if plate.drawn]
         size_wh = drawn[0].picture.shape[1::-1]
+        self.video, self.size_wh = video, size_wh
         shrink = min(math.sqrt(MOST_PATCHES * PATCH**2 / math.prod(size_wh)), 1)
         self.columns, self.rows = (max(round(side * shrink / PATCH), 1) for side in size_wh)
         self.cell = np.divide(size_wh, (self.columns, self.rows))
@@ -45,24 +48,38 @@ class LookAlikes:
         plates = [replace(p, unknown=np.concatenate([p.unknown, self._areas(p)])) for p in examples.plates]
         return Examples(plates, examples.cutouts)
 
-    def _kinds(self, drawn: list[Plate]) -> Array:
+    def holds_one(self, box: Tracks) -> bool:
+        """Whether this one box of the video looks like a drawn object of its class, and not like a part of one."""
+        if box.classes[0] not in self.kinds:
+            return False
+        (_, picture), *_ = self.video.frames(box.frames, self.size_wh)
+        likeness = self._features(picture) @ self.kinds[box.classes[0]]
+        xyxy = box.scaled(np.divide(self.size_wh, self.video.size_wh)).xyxy
+        near, far = (self._within(xyxy, boxes.sizes(xyxy) + cells * self.cell)[0] for cells in (1, 3))
+        around = (likeness[far & ~near] > ALIKE).sum() / max((far & ~near).sum(), 1)
+        return bool(likeness[self._cores(xyxy)[0]].mean() > SURELY_ALIKE and around < MOST_AROUND)
+
+    def _kinds(self, drawn: list[Plate]) -> dict[int, Array]:
         """One vector for each class, whose product with the usual patch of that class is 1."""
         cores: dict[int, list[Array]] = {}
         for plate in drawn:
-            features, xyxy = self._features(plate.picture), plate.objects.xyxy
-            inside = self._within(xyxy, np.maximum(boxes.sizes(xyxy) * CORE, self.cell))
-            for index, rows in zip(plate.objects.classes, inside, strict=True):
+            features = self._features(plate.picture)
+            for index, rows in zip(plate.objects.classes, self._cores(plate.objects.xyxy), strict=True):
                 cores.setdefault(index, []).append(features[rows])
-        by_class = [np.concatenate(parts) for parts in cores.values()]
-        return np.array([rows.mean(axis=0) / max(np.median(rows @ rows.mean(axis=0)), 1e-6) for rows in by_class])
+        by_class = {index: np.concatenate(parts) for index, parts in cores.items()}
+        return {index: rows.mean(0) / max(np.median(rows @ rows.mean(0)), 1e-6) for index, rows in by_class.items()}
 
     def _areas(self, plate: Plate) -> Array:
-        likeness, xyxy = (self._features(plate.picture) @ self.kinds.T).max(axis=1), plate.objects.xyxy
+        features, xyxy = self._features(plate.picture), plate.objects.xyxy
+        likeness = np.max([features @ kind for kind in self.kinds.values()], axis=0)
         alike = likeness > max(ALIKE, np.quantile(likeness, LEAST_BACKGROUND))
         alike &= ~self._within(xyxy, boxes.sizes(xyxy) + self.cell).any(axis=0)
         groups = ndimage.label(alike.reshape(self.rows, self.columns))[0].ravel()
         sure = np.isin(groups, groups[alike & (likeness > SURELY_ALIKE)])
         return boxes.from_centres(self.centres[sure], 1.5 * self.cell)
+
+    def _cores(self, xyxy: Array) -> Array:
+        return self._within(xyxy, np.maximum(boxes.sizes(xyxy) * CORE, self.cell))
 
     def _within(self, xyxy: Array, sizes_wh: Array) -> Array:
         """For each box, which patches lie within this size around its centre."""

@@ -1,7 +1,7 @@
 """TLD's P-N learning: tracks correct the detector, and the detector learns from the corrections.
 
 A box that a firm track passes through is a positive, even where the detector missed it. A detection that belongs to
-no track is a negative. What lies between the two is not taught.
+no track is a negative. What lies between the two is not taught, unless its looks show it to be an object.
 """
 
 from dataclasses import dataclass
@@ -20,12 +20,14 @@ from popcat.tracking import link
 from popcat.tracking.observe import Sightings
 from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
+from popcat.train.look_alikes import LookAlikes
 
 STRETCHES, STRETCH_STEPS = 12, 7
 PLATES = 24
 FIRM_TRACK = 0.5
 SHORTEST = 4
 DOUBTFUL = 0.2
+SECOND_OPINIONS = 6
 PROBE_STRETCHES, PROBE_STEPS = 4, 4
 PREDICTABLE, PREDICTABLE_SHARE = 0.8, 0.95  # Flow must reach this overlap with this share of the next detections.
 PREDICTABLE_DISCOUNT = 0.35
@@ -48,6 +50,7 @@ def from_tracks(
     seen: Sightings,
     tracks: Tracks,
     only_seeded: bool,
+    alike: LookAlikes | None,
     outlines: int,
     advance: Advance,
 ) -> Examples:
@@ -60,9 +63,11 @@ def from_tracks(
     inner = seen.frames[1:-1][seen.scenes[:-2] == seen.scenes[2:]]
     frames = spread(np.intersect1d(inner, tracks.frames) if only_seeded else inner, PLATES)
     here = tracks[np.isin(tracks.frames, frames)]
-    objects = here[np.isin(here.ids, firm)]
-    objects = objects.without_polygons()
+    objects = here[np.isin(here.ids, firm)].without_polygons()
     lasting = [rows for rows in link.link(seen) if len(rows) >= 3 and seen.boxes.scores[rows].mean() >= DOUBTFUL]
+    if alike:
+        weak = _vouched_for([seen.boxes[rows] for rows in lasting], tracks[np.isin(tracks.ids, firm)], alike)
+        objects = Tracks.join([objects, *(rows[np.isin(rows.frames, frames)] for rows in weak)])
     doubtful = Tracks.join([here, seen.boxes[np.concatenate([np.zeros(0, int), *lasting])]])
     doubtful = doubtful[np.isin(doubtful.frames, frames) & (not only_seeded)]
     sighting = matching_rows(objects, seen.boxes, 0.6)
@@ -71,7 +76,15 @@ def from_tracks(
     varied = clear[_most_varied(seen.looks[sighting[clear]], objects.xyxy[clear], outlines)]
     objects, cut = refiner.refine(objects, varied, advance)
     unknown = _apart_from(doubtful, objects)
-    return gather(refiner.video, size_wh, objects, plate_frames=frames, cut=cut, unknown=unknown, drawn=False)
+    lesson = gather(refiner.video, size_wh, objects, plate_frames=frames, cut=cut, unknown=unknown, drawn=False)
+    return alike.marked(lesson) if alike else lesson
+
+
+def _vouched_for(pieces: list[Tracks], firm: Tracks, alike: LookAlikes) -> list[Tracks]:
+    """Pieces of track that the detector is unsure of, and that look like the drawn objects all the same."""
+    apart = [rows for rows in (_apart_from(piece, firm) for piece in pieces) if len(rows) >= SHORTEST]
+    likeliest = sorted(apart, key=lambda rows: -rows.scores.sum())[:SECOND_OPINIONS]
+    return [rows for rows in likeliest if alike.holds_one(rows[[rows.scores.argmax()]])]
 
 
 def _apart_from(doubtful: Tracks, objects: Tracks) -> Tracks:

@@ -84,7 +84,7 @@ class Teacher:
             facts.levels = pyramid.levels_for(known_sizes * facts.scale_for(video.size_wh))
             # After a review, what has no box was seen and left without one.
             complete = self.settings.only_seeded or len(guidance.previous)
-            alike = None if complete else LookAlikes(examples, self.device)
+            alike = None if complete else LookAlikes(examples, video, self.device)
             examples = alike.marked(examples) if alike else examples
             self.fit(examples, schedule.seeds + sum(schedule.rounds) - sum(rounds), part(advance, 0.2, 1))
         if rounds:
@@ -135,9 +135,8 @@ class Teacher:
             self.model.facts.speed *= self_training.PREDICTABLE_DISCOUNT if self_training.is_predictable(seen) else 1
             size_wh = self.model.facts.size_for(video)
             lesson = self_training.from_tracks(
-                refiner, size_wh, seen, tracks, only_seeded, self.schedule.outlines, part(advance, 0.2, 0.35)
+                refiner, size_wh, seen, tracks, only_seeded, alike, self.schedule.outlines, part(advance, 0.2, 0.35)
             )
-            lesson = alike.marked(lesson) if alike else lesson
             before = deepcopy(network.state_dict())
             self.fit(examples + lesson, share, part(advance, 0.35, 1))
             reached = self._quality(video, examples, probe)

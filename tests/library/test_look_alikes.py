@@ -18,7 +18,7 @@ def test_undrawn_parts_are_unknown_and_the_belt_is_not(tmp_path):
     clip = Clip.make(tmp_path, Conveyor(frames=2, size_wh=(640, 384), parts=12, random_seed=3))
     whole = clip.seeds[boxes.clear_of_edge(clip.seeds.xyxy, (640, 384))]
     examples = lessons.from_seeds(clip.video, (640, 384), Guidance(whole[::2]))
-    unknown = LookAlikes(examples, torch.device("cpu")).marked(examples).plates[0].unknown
+    unknown = LookAlikes(examples, clip.video, torch.device("cpu")).marked(examples).plates[0].unknown
 
     def covered(points):
         return boxes.coverage(boxes.from_centres(points, np.ones(2)), unknown).max(axis=1) > 0
