@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from popcat import boxes
-from popcat import Guidance, Tracks, open_video
+from popcat import Guidance, Tracks, boxes, open_video
 from popcat.fixes import around_fixes
 from popcat.hidden import in_sight
 from popcat.matching import matching_rows
