@@ -50,7 +50,7 @@ class _Crop:
         """For each pixel, whether it is known what is there."""
         taught = np.ones(self.owners.shape, bool)
         for xyxy, known in ((self.unknown, False), (np.array(self.xyxy).reshape(-1, 4), True)):
-            for left, top, right, bottom in boxes.clip(xyxy, taught.shape[::-1]).round().astype(int):
+            for left, top, right, bottom in boxes.clip(xyxy, self.owners.shape[::-1]).round().astype(int):
                 taught[top:bottom, left:right] = known
         return taught
 
@@ -176,7 +176,7 @@ class Batches:
 
     def _paste_giant(self, crop: _Crop, cutout: Cutout) -> None:
         """Paste, with no label, an object that belongs to the pyramid's next level. Its parts are not objects."""
-        linear = self._linear(pyramid.LARGEST * self.random.uniform(*GIANT_SIZE) / boxes.extents(cutout.xyxy), 0)
+        linear = self._linear(pyramid.LARGEST * self.random.uniform(*GIANT_SIZE) / boxes.extents(cutout.xyxy).item(), 0)
         offset = self.random.uniform(0, self.side, 2) - linear @ boxes.centres(cutout.xyxy)
         others = np.array(crop.xyxy).reshape(-1, 4)
         if boxes.coverage(others, _moved(cutout.xyxy, linear, offset)).max(initial=0) <= MOST_COVERED:

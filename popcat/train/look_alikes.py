@@ -83,7 +83,7 @@ class LookAlikes:
 
     def _within(self, xyxy: Array, sizes_wh: Array) -> Array:
         """For each box, which patches lie within this size around its centre."""
-        return (2 * np.abs(self.centres - boxes.centres(xyxy)[:, None]) <= sizes_wh[:, None] + 1e-3).all(axis=2)
+        return (2 * np.abs(self.centres - boxes.centres(xyxy)[:, None]) - sizes_wh[:, None]).max(axis=2) <= 1e-3
 
     @torch.inference_mode()
     def _features(self, picture: Array) -> Array:

@@ -84,7 +84,7 @@ def _vouched_for(pieces: list[Tracks], firm: Tracks, alike: LookAlikes) -> list[
     """Pieces of track that the detector is unsure of, and that look like the drawn objects all the same."""
     apart = [rows for rows in (_apart_from(piece, firm) for piece in pieces) if len(rows) >= SHORTEST]
     likeliest = sorted(apart, key=lambda rows: -rows.scores.sum())[:SECOND_OPINIONS]
-    return [rows for rows in likeliest if alike.holds_one(rows[[rows.scores.argmax()]])]
+    return [rows for rows in likeliest if alike.holds_one(rows[[int(rows.scores.argmax())]])]
 
 
 def _apart_from(doubtful: Tracks, objects: Tracks) -> Tracks:
