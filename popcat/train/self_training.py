@@ -66,7 +66,7 @@ def from_tracks(
     objects = here[np.isin(here.ids, firm)].without_polygons()
     lasting = [rows for rows in link.link(seen) if len(rows) >= 3 and seen.boxes.scores[rows].mean() >= DOUBTFUL]
     if alike:
-        weak = _vouched_for([seen.boxes[rows] for rows in lasting], tracks[np.isin(tracks.ids, firm)], alike)
+        weak = _vouched_for(seen.boxes, lasting, tracks[np.isin(tracks.ids, firm)], alike)
         objects = Tracks.join([objects, *(rows[np.isin(rows.frames, frames)] for rows in weak)])
     doubtful = Tracks.join([here, seen.boxes[np.concatenate([np.zeros(0, int), *lasting])]])
     doubtful = doubtful[np.isin(doubtful.frames, frames) & (not only_seeded)]
@@ -75,24 +75,26 @@ def from_tracks(
     clear = clear[~seen.carried[sighting[clear]]]
     varied = clear[_most_varied(seen.looks[sighting[clear]], objects.xyxy[clear], outlines)]
     objects, cut = refiner.refine(objects, varied, advance)
-    unknown = _apart_from(doubtful, objects)
+    unknown = doubtful[_apart(doubtful, objects)]
     lesson = gather(refiner.video, size_wh, objects, plate_frames=frames, cut=cut, unknown=unknown, drawn=False)
     return alike.marked(lesson) if alike else lesson
 
 
-def _vouched_for(pieces: list[Tracks], firm: Tracks, alike: LookAlikes) -> list[Tracks]:
+def _vouched_for(found: Tracks, pieces: list[Array], firm: Tracks, alike: LookAlikes) -> list[Tracks]:
     """Pieces of track that the detector is unsure of, and that look like the drawn objects all the same."""
-    apart = [rows for rows in (_apart_from(piece, firm) for piece in pieces) if len(rows) >= SHORTEST]
-    likeliest = sorted(apart, key=lambda rows: -rows.scores.sum())[:SECOND_OPINIONS]
+    apart = _apart(found, firm)
+    long = [found[rows[apart[rows]]] for rows in pieces if apart[rows].sum() >= SHORTEST]
+    likeliest = sorted(long, key=lambda rows: -rows.scores.sum())[:SECOND_OPINIONS]
     return [rows for rows in likeliest if alike.holds_one(rows[[int(rows.scores.argmax())]])]
 
 
-def _apart_from(doubtful: Tracks, objects: Tracks) -> Tracks:
-    parts = (
-        rows[boxes.coverage(rows.xyxy, objects.on_frame(frame).xyxy).max(axis=1, initial=0) < 0.6]
-        for frame, rows in doubtful.by_frame()
-    )
-    return Tracks.join([doubtful[:0], *parts])
+def _apart(found: Tracks, objects: Tracks) -> Array:
+    """Which boxes do not lie mostly within one of `objects`."""
+    apart = np.ones(len(found), bool)
+    for frame, rows in objects.by_frame():
+        here = found.frames == frame
+        apart[here] = boxes.coverage(found.xyxy[here], rows.xyxy).max(axis=1) < 0.6
+    return apart
 
 
 def _most_varied(looks: Array, xyxy: Array, most: int) -> Array:
