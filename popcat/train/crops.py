@@ -176,7 +176,8 @@ class Batches:
 
     def _paste_giant(self, crop: _Crop, cutout: Cutout) -> None:
         """Paste, with no label, an object that belongs to the pyramid's next level. Its parts are not objects."""
-        linear = self._linear(pyramid.LARGEST * self.random.uniform(*GIANT_SIZE) / boxes.extents(cutout.xyxy).item(), 0)
+        zoom = pyramid.LARGEST * self.random.uniform(*GIANT_SIZE) / boxes.extents(cutout.xyxy)
+        linear = self._linear(float(zoom), 0)
         offset = self.random.uniform(0, self.side, 2) - linear @ boxes.centres(cutout.xyxy)
         others = np.array(crop.xyxy).reshape(-1, 4)
         if boxes.coverage(others, _moved(cutout.xyxy, linear, offset)).max(initial=0) <= MOST_COVERED:
