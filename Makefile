@@ -19,6 +19,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .tools/source && ln -sfn ../../backend .tools/source/popcat_backend
+	PYTHONPATH=.tools/source $(BIN)/lint-imports --cache-dir .tools/imports
 	MYPYPATH=.tools/source $(BIN)/mypy -p popcat -p popcat_backend -p benchmarks
 
 redis:

@@ -12,7 +12,7 @@ from popcat.cli.bars import Bars
 from popcat.errors import PopcatError
 
 if TYPE_CHECKING:
-    from popcat_backend.project import Project
+    from popcat_backend.studio.project import Project
 
 app = typer.Typer(
     help="POPCat's Label Studio backend.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -31,7 +31,7 @@ DEFAULT_URL = "http://127.0.0.1:9090"
 
 
 def _project(id_: int) -> "Project":
-    from popcat_backend.project import Project
+    from popcat_backend.studio.project import Project
 
     return Project(Config.load(), id_)
 
@@ -164,8 +164,8 @@ def rollback(
 @actions.command()
 def push(folder: SheetFolder, title: str = "Actions") -> None:
     """Make a project with a task for each second of each clip."""
-    from popcat_backend.api import LabelStudio
     from popcat_backend.commands.actions import push
+    from popcat_backend.studio.api import LabelStudio
 
     api = LabelStudio(Config.load())
     project = push(api, folder, title)
@@ -175,8 +175,8 @@ def push(folder: SheetFolder, title: str = "Actions") -> None:
 @actions.command()
 def pull(folder: SheetFolder, project: ProjectId) -> None:
     """Fetch the submitted boxes and actions."""
-    from popcat_backend.api import LabelStudio
     from popcat_backend.commands.actions import pull
+    from popcat_backend.studio.api import LabelStudio
 
     print(f"{pull(LabelStudio(Config.load()), folder, project)} keyframes are labelled.")
 

@@ -10,8 +10,8 @@ from typer import Argument, Option
 from benchmarks.clips import find_clips
 from benchmarks.reviewer import Habit
 from popcat.cli import run_command
-from popcat.conveyor import Conveyor
 from popcat.settings import Settings
+from popcat.synthetic.conveyor import Conveyor
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -10,7 +10,7 @@ import numpy as np
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import in_parallel, print_header, print_row
-from popcat import boxes
+from popcat.core import boxes
 from popcat.evaluation.scores import Scores, score
 from popcat.settings import Settings
 

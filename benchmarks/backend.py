@@ -8,14 +8,14 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from popcat_backend.api import Json
 from popcat_backend.commands.demo import LABEL_STUDIO, local_project, submit_seed
-from popcat_backend.project import Project
+from popcat_backend.studio.api import Json
+from popcat_backend.studio.project import Project
 
 from benchmarks import peers
 from benchmarks.running import print_header, print_row
 from benchmarks.speed import generated
-from popcat.conveyor import Conveyor
+from popcat.synthetic.conveyor import Conveyor
 
 OBJECTS = 7
 

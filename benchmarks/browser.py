@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from playwright.sync_api import Page, sync_playwright
-from popcat_backend.api import Json
 from popcat_backend.commands.local_label_studio import USER
+from popcat_backend.studio.api import Json
 
 QUIET = [
     "--disable-background-networking",

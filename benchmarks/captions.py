@@ -9,11 +9,11 @@ import numpy as np
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import print_header, print_row
-from popcat.boxes import Array
-from popcat.conveyor import Conveyor
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.evaluation.scores import score
 from popcat.evaluation.truth import Truth
-from popcat.tracks import Tracks
+from popcat.synthetic.conveyor import Conveyor
 from popcat.video.write import write_video
 
 WORDS = ("NEWS", "LIVE", "Weather", "Market", "SPORT", "City", "Today", "UPDATE", "Traffic", "Report")
@@ -66,7 +66,7 @@ def captions(clip: Clip, frames: int, out: Path) -> None:
     write_video(out / "lesson.mp4", overlaid(backgrounds, 5, 0, taught), 25)
     lesson = popcat.annotate(
         out / "lesson.mp4",
-        Tracks.join(taught[::SCENE_FRAMES]),
+        Tracks.concat(taught[::SCENE_FRAMES]),
         out / "lesson",
         popcat.Settings(segmenter="none", self_training=False, steps=300),
     )
@@ -80,5 +80,5 @@ def captions(clip: Clip, frames: int, out: Path) -> None:
     )
     people = clip.truth.objects[clip.truth.objects.frames < frames].changed(classes=0, class_names=("person",))
     print_header("Class", "Precision", "Recall", "mAP50")
-    for name, scores in score(run.tracks, Truth(Tracks.join([people, *true]), clip.truth.ignored)).by_class.items():
+    for name, scores in score(run.tracks, Truth(Tracks.concat([people, *true]), clip.truth.ignored)).by_class.items():
         print_row([name, scores.precision, scores.recall, scores.map50])

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.evaluation.truth import Truth, read_truth
-from popcat.tracks import Tracks
 from popcat.video import Video, open_video
 
 VIDEO_SUFFIXES = {".avi", ".mkv", ".mov", ".mp4", ".webm"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from popcat_backend.commands.demo import LABEL_STUDIO, local_project
-from popcat_backend.companion import post_polygons
+from popcat_backend.studio.polygon_project import post_polygons
 
 import popcat
 from benchmarks.browser import logged_in, open_task

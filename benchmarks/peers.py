@@ -12,8 +12,8 @@ import torch
 
 import popcat
 from popcat import weights, yolo  # noqa: F401 - Ultralytics must be imported through `yolo`, which keeps it offline.
-from popcat.runs import Run
-from popcat.tracks import Tracks
+from popcat.core.tracks import Tracks
+from popcat.runs.folder import Run
 from popcat.video import Video
 
 WARM_UP = 10

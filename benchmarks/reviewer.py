@@ -10,13 +10,13 @@ import numpy as np
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import in_parallel, print_header, print_row
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
+from popcat.corrections.fixes import around_fixes
+from popcat.corrections.guidance import Guidance
 from popcat.evaluation.detection import detection_scores
-from popcat.fixes import around_fixes
-from popcat.guidance import Guidance
-from popcat.matching import matching_rows
-from popcat.runs import Run
-from popcat.tracks import Tracks
+from popcat.runs.folder import Run
 
 # suggested: the frame that the status names, then a re-run. even: evenly spaced frames at once.
 # partial: as suggested, but only every second fault is mended.
@@ -49,7 +49,7 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
     anchors = faulty.changed(ids=ids, classes=classes, class_names=tracks.class_names)[::share]
     unexplained = [key not in taken for key in zip(spare.frames.tolist(), spare.ids.tolist(), strict=True)]
     extra = clip.truth.scored_part(spare[np.array(unexplained, bool)])[::share]
-    false = Tracks.join(
+    false = Tracks.concat(
         [
             extra,
             *(
@@ -65,9 +65,9 @@ def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], sha
 
     removed = among(false) & ~drawn
     return Guidance(
-        seeds=Tracks.join([tracks[drawn & ~among(anchors)], anchors]),
+        seeds=Tracks.concat([tracks[drawn & ~among(anchors)], anchors]),
         previous=around_fixes(tracks[~drawn & ~removed], anchors),
-        rejected=Tracks.join([rejected, tracks[removed]]),
+        rejected=Tracks.concat([rejected, tracks[removed]]),
     )
 
 

@@ -14,13 +14,13 @@ import popcat
 from benchmarks import peers
 from benchmarks.clips import Clip, find_clips
 from benchmarks.running import print_header, print_row
-from popcat import boxes
-from popcat.conveyor import Conveyor
+from popcat.core import boxes
 from popcat.formats import mot
 from popcat.propagate.pips import PipsTracker, load_pips
 from popcat.refine.protocol import SIDE
 from popcat.refine.sam2 import Sam2
-from popcat.runs import Run
+from popcat.runs.folder import Run
+from popcat.synthetic.conveyor import Conveyor
 
 # A child's peak memory starts at its parent's, so a small process stands between.
 _MEASURE = """

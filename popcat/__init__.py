@@ -12,20 +12,21 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `import popcat` does not import torch.
 _HOMES = {
-    "Guidance": "guidance",
+    "Guidance": "corrections.guidance",
     "InputError": "errors",
     "PopcatError": "errors",
     "Progress": "progress",
     "Settings": "settings",
-    "Tracks": "tracks",
+    "Tracks": "core.tracks",
     "annotate": "pipeline",
     "apply": "pipeline",
     "evaluate": "evaluation.scores",
-    "export": "datasets.export",
+    "export": "runs.export",
     "open_video": "video",
     "prepare_actions": "actions.prepare",
-    "preview": "previews",
-    "read_run": "runs",
+    "preview": "runs.preview",
+    "read_run": "runs.folder",
+    "read_seeds": "formats.seeds",
     "track": "pipeline",
 }
 __all__ = list(_HOMES)

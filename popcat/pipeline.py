@@ -4,27 +4,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from popcat import reruns, weights
-from popcat.compute import choose_device
+from popcat.core.tracks import Tracks
+from popcat.corrections.guidance import Guidance
+from popcat.corrections.occlusion import in_sight
+from popcat.corrections.seeds import checked_guidance, with_size
 from popcat.detect.choose import detector_for, open_detector
 from popcat.detect.ensemble import Ensemble
 from popcat.detect.protocol import Detector
 from popcat.errors import InputError
 from popcat.formats.seeds import read_seeds
-from popcat.guidance import Guidance
-from popcat.hidden import in_sight
-from popcat.labelling import label
-from popcat.model import Model, load_model
+from popcat.models import weights
+from popcat.models.device import choose_device
+from popcat.models.model import Model, load_model
 from popcat.progress import Progress
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.stage import propagate
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.stage import REVIEW_OUTLINES, SEED_OUTLINES, refine_seeds
-from popcat.runs import Run, check_free, staged
-from popcat.seeds import checked_guidance, with_size
+from popcat.runs import reruns
+from popcat.runs.folder import Run, check_free, staged
+from popcat.runs.labelling import label
 from popcat.settings import Settings
-from popcat.tracks import Tracks
-from popcat.train.stage import Teacher
+from popcat.train.trainer import Trainer
 from popcat.video import Video, open_video
 
 
@@ -54,18 +55,18 @@ def annotate(
             visible, hidden = in_sight(guidance, video)
             most = REVIEW_OUTLINES if earlier and len(guidance.previous) else SEED_OUTLINES
             seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size, most)
-            visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.join([seeds, hidden]))
+            visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.concat([seeds, hidden]))
 
         with progress.stage("propagate") as advance:
-            teacher = Teacher.for_videos([(video, seeds)], settings, progress, earlier)
-            size_wh = teacher.model.facts.size_for(video)
+            trainer = Trainer.for_videos([(video, seeds)], settings, progress, earlier)
+            size_wh = trainer.model.facts.size_for(video)
             moved = propagate(video, seeds, size_wh, trackers, settings.positional_filter, advance)
 
         if checkpoint and checkpoint.exists():
             progress.note("Reusing the model that an interrupted run had finished.")
             model = load_model(checkpoint)
         else:
-            model = teacher.teach(refiner, visible, moved)
+            model = trainer.teach(refiner, visible, moved)
             if checkpoint:
                 with staged(checkpoint) as draft:
                     model.save(draft, video.size_wh)

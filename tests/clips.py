@@ -9,10 +9,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.tracks import Tracks
 from popcat.formats import mot
-from popcat.runs import Report, Run, VideoFacts, write_labels, write_report
-from popcat.tracks import Tracks
+from popcat.runs.folder import Report, Run, VideoFacts, write_labels, write_report
 from popcat.video import open_video
 from popcat.video.base import Timeline
 
@@ -85,7 +85,7 @@ def random_tracks(random, frame_count, size_wh, class_names=("a", "b")):
                 xyxy, frames=frames, ids=id_, scores=0.8, classes=kind, polygons=polygons, class_names=class_names
             )
         )
-    return Tracks.join(parts).in_order()
+    return Tracks.concat(parts).in_order()
 
 
 def numbered_video(path, *, count=12, size=(96, 64), codec="libx264", pixels="yuv420p", times=None, **extras):

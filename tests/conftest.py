@@ -1,6 +1,6 @@
 import pytest
 
-from popcat.conveyor import Conveyor
+from popcat.synthetic.conveyor import Conveyor
 from tests.clips import Clip
 
 

@@ -21,8 +21,8 @@ def test_a_folder_of_frames_with_truth_counted_from_0(tmp_path):
 
 def test_the_reviewer_uses_the_boxes_of_one_frame_only():
     right, loose, missed = (moving(n, range(40), (50, 100 * n)) for n in (1, 2, 3))
-    predicted = Tracks.join([right, loose.changed(xyxy=loose.xyxy + 4, ids=7), moving(8, range(40), (400, 400))])
-    clip = Clip("made up", None, Truth(Tracks.join([right, loose, missed]), Tracks.of()))
+    predicted = Tracks.concat([right, loose.changed(xyxy=loose.xyxy + 4, ids=7), moving(8, range(40), (400, 400))])
+    clip = Clip("made up", None, Truth(Tracks.concat([right, loose, missed]), Tracks.of()))
     said = correct(clip, predicted, Tracks.of(), [20], 1)
     assert (said.seeds.frames.tolist(), said.seeds.ids.tolist()) == ([20, 20], [7, 9])
     assert set(said.rejected.ids) == {8} and len(said.previous) == 79

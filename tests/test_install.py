@@ -9,7 +9,7 @@ import zipfile
 
 import yaml
 
-from popcat import weights
+from popcat.models import weights
 from tests.clips import ROOT
 
 WATCH = """

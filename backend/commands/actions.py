@@ -5,11 +5,11 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from popcat_backend.api import Json, LabelStudio
-from popcat_backend.companion import UPLOAD_BATCH
+from popcat_backend.studio.api import Json, LabelStudio
+from popcat_backend.studio.polygon_project import UPLOAD_BATCH
 
-from popcat import boxes
 from popcat.actions.sheet import Keyframe, Person, Sheet
+from popcat.core import boxes
 from popcat.errors import InputError
 from popcat.formats.label_configs import action_config
 from popcat.formats.label_studio import image_region, track_number

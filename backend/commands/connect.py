@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from popcat_backend.api import Json, LabelStudio
 from popcat_backend.config import Config
-from popcat_backend.controls import read_controls
 from popcat_backend.jobs.scan import mend_webhook
-from popcat_backend.project import Project
+from popcat_backend.studio.api import Json, LabelStudio
+from popcat_backend.studio.controls import read_controls
+from popcat_backend.studio.project import Project
 
 from popcat.errors import InputError
 from popcat.formats.label_configs import video_config

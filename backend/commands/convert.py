@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from popcat_backend.download import fetch_video
 from popcat_backend.jobs.sync import WAITING
-from popcat_backend.project import Project
+from popcat_backend.studio.download import fetch_video
+from popcat_backend.studio.project import Project
 
 from popcat.formats.video_regions import rate_of
 from popcat.video import open_video

@@ -8,21 +8,21 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from popcat_backend.api import Json
 from popcat_backend.commands.connect import connect
 from popcat_backend.commands.export import export_runs
 from popcat_backend.commands.local_label_studio import USER, LocalLabelStudio, answers
+from popcat_backend.commands.processes import Child, exit_on_signals, free_port
 from popcat_backend.config import Config
-from popcat_backend.controls import Controls
-from popcat_backend.processes import Child, exit_on_signals, free_port
-from popcat_backend.project import STATUS_PREFIX, Project
+from popcat_backend.studio.api import Json
+from popcat_backend.studio.controls import Controls
+from popcat_backend.studio.project import STATUS_PREFIX, Project
 
 import popcat
-from popcat.conveyor import KINDS, Conveyor
+from popcat.core.tracks import Tracks
 from popcat.errors import PopcatError
 from popcat.formats import label_studio
 from popcat.formats.video_regions import Player, rate_of
-from popcat.tracks import Tracks
+from popcat.synthetic.conveyor import KINDS, Conveyor
 
 LABEL_STUDIO = Path(".venv-label-studio/bin/label-studio")
 PATIENCE = 3600

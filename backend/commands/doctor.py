@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from popcat_backend.api import LabelStudio
 from popcat_backend.commands.connect import SWITCHES, refuses_local_address
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone
 from popcat_backend.jobs.scan import webhook_url
-from popcat_backend.project import Project
-from popcat_backend.stamps import is_ours
-from popcat_backend.work import QUEUES, Backlog
+from popcat_backend.queue.backlog import QUEUES, Backlog
+from popcat_backend.studio.api import LabelStudio
+from popcat_backend.studio.project import Project
+from popcat_backend.studio.stamps import is_ours
 from redis import RedisError
 from rq import Worker
 from rq.serializers import JSONSerializer
 
-from popcat import weights
 from popcat.errors import InputError, PopcatError
+from popcat.models import weights
 
 
 def examine(config: Config, url: str) -> Iterator[tuple[bool, str, str]]:

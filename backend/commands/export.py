@@ -5,17 +5,17 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from popcat_backend.api import Json
-from popcat_backend.companion import submitted_polygons
-from popcat_backend.download import fetch_video
-from popcat_backend.labels import current_labels, newest_run
-from popcat_backend.project import Project
-from popcat_backend.situation import Situation
+from popcat_backend.review.labels import current_labels, newest_run
+from popcat_backend.review.snapshot import TaskSnapshot
+from popcat_backend.studio.api import Json
+from popcat_backend.studio.download import fetch_video
+from popcat_backend.studio.polygon_project import submitted_polygons
+from popcat_backend.studio.project import Project
 
-from popcat.datasets.export import export, require_empty
 from popcat.errors import InputError
 from popcat.progress import Progress
-from popcat.runs import Report, VideoFacts, staged, write_labels, write_report
+from popcat.runs.export import export, require_empty
+from popcat.runs.folder import Report, VideoFacts, staged, write_labels, write_report
 
 
 def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> Iterator[tuple[Path | None, str]]:
@@ -24,17 +24,17 @@ def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> 
     for task in list(project.api.tasks(project.id, "id,data")):
         if "segment_of" in task["data"]:
             continue
-        situation, folder = Situation.read(project, task["id"]), out / f"task-{task['id']}"
-        if situation.is_done or (situation.state.delivered and not reviewed_only):
+        snapshot, folder = TaskSnapshot.read(project, task["id"]), out / f"task-{task['id']}"
+        if snapshot.is_done or (snapshot.state.delivered and not reviewed_only):
             try:
-                _write(situation, polygons.get(situation.id, {}), folder)
+                _write(snapshot, polygons.get(snapshot.id, {}), folder)
             except InputError as error:
-                failures.append(f"Task {situation.id} could not be exported: {error}")
+                failures.append(f"Task {snapshot.id} could not be exported: {error}")
                 continue
-            yield folder, f"task {situation.id}: {'reviewed' if situation.is_done else 'unreviewed'}"
+            yield folder, f"task {snapshot.id}: {'reviewed' if snapshot.is_done else 'unreviewed'}"
         else:
             lacking = "Done review" if reviewed_only else "prediction or review"
-            yield None, f"task {situation.id}: left out, as it has no {lacking}"
+            yield None, f"task {snapshot.id}: left out, as it has no {lacking}"
     if failures:
         raise InputError(" ".join(failures))
 
@@ -55,19 +55,19 @@ def export_dataset(
         export(folders, format, out, every=every, progress=progress)
 
 
-def _write(situation: Situation, edits: dict[int, Json], folder: Path) -> None:
-    video, run = fetch_video(situation.project, situation.task), newest_run(situation, with_polygons=False)
-    tracks = current_labels(situation, video, edits)
+def _write(snapshot: TaskSnapshot, edits: dict[int, Json], folder: Path) -> None:
+    video, run = fetch_video(snapshot.project, snapshot.task), newest_run(snapshot, with_polygons=False)
+    tracks = current_labels(snapshot, video, edits)
     assert tracks is not None
-    tracks = tracks.with_class_names(dict.fromkeys([*situation.project.controls.labels, *tracks.class_names]))
+    tracks = tracks.with_class_names(dict.fromkeys([*snapshot.project.controls.labels, *tracks.class_names]))
     facts = VideoFacts.of(video).model_copy(update={"path": (folder / video.path.name).absolute()})
     report = run.report if run else Report(video=facts, class_names=[])
-    changes = {"video": facts, "class_names": list(tracks.class_names), "reviewed": situation.is_done}
-    report = report.model_copy(update=changes | ({"score": 1.0, "review_frames": []} if situation.is_done else {}))
+    changes = {"video": facts, "class_names": list(tracks.class_names), "reviewed": snapshot.is_done}
+    report = report.model_copy(update=changes | ({"score": 1.0, "review_frames": []} if snapshot.is_done else {}))
     with staged(folder) as draft:
         # The run keeps its own video, as the cache's copy may be evicted.
         shutil.copyfile(video.path, draft / video.path.name)
-        model = run.model if run and run.model.is_dir() else situation.project.model
+        model = run.model if run and run.model.is_dir() else snapshot.project.model
         if model:
             shutil.copytree(model, draft / "model")
         write_labels(draft, video, tracks, report.score)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
-from popcat_backend.processes import Child, free_port
+from popcat_backend.commands.processes import Child, free_port
 
 from popcat.errors import PopcatError
 

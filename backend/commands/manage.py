@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from popcat_backend.config import Config
-from popcat_backend.project import Project
-from popcat_backend.store import ProjectState, TaskState
-from popcat_backend.work import Backlog, Work
+from popcat_backend.queue.backlog import Backlog, Work
+from popcat_backend.storage.records import ProjectState, TaskState
+from popcat_backend.studio.project import Project
 
 from popcat.errors import InputError
 

@@ -10,11 +10,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from popcat_backend.api import LabelStudio
+from popcat_backend.commands.processes import Child, exit_on_signals, free_port
 from popcat_backend.config import Config, is_loopback
 from popcat_backend.logs import configure_logging
-from popcat_backend.processes import Child, exit_on_signals, free_port
-from popcat_backend.work import Backlog, private_redis_file
+from popcat_backend.queue.backlog import Backlog, private_redis_file
+from popcat_backend.studio.api import LabelStudio
 from redis import RedisError
 
 from popcat.errors import PopcatError
@@ -73,7 +73,7 @@ def run_workers(config: Config) -> None:
 
 def _workers(stack: ExitStack) -> list[Child]:
     workers = [
-        Child(f"The {role} worker", [sys.executable, "-m", "popcat_backend.worker", role])
+        Child(f"The {role} worker", [sys.executable, "-m", "popcat_backend.queue.worker", role])
         for role in ("quick", "heavy")
     ]
     for worker in workers:

@@ -3,30 +3,30 @@
 import shutil
 import time
 
-from popcat_backend.api import Json
-from popcat_backend.companion import companion_of, post_polygons
-from popcat_backend.download import fetch_video
+from popcat_backend.jobs.context import JobContext, JobProgress
 from popcat_backend.jobs.sync import UNPLAYABLE
-from popcat_backend.jobs.ticket import JobProgress, Ticket
-from popcat_backend.labels import current_labels
-from popcat_backend.project import Project
-from popcat_backend.segments import plan_segments, segment_tasks
-from popcat_backend.situation import Situation
-from popcat_backend.stamps import holds, is_ours, revision_of, stamped
-from popcat_backend.store import Posted, Segment, TaskState
+from popcat_backend.review.labels import current_labels
+from popcat_backend.review.segments import plan_segments, segment_tasks
+from popcat_backend.review.snapshot import TaskSnapshot
+from popcat_backend.storage.records import Posted, Segment, TaskState
+from popcat_backend.studio.api import Json
+from popcat_backend.studio.download import fetch_video
+from popcat_backend.studio.polygon_project import polygon_project_of, post_polygons
+from popcat_backend.studio.project import Project
+from popcat_backend.studio.stamps import holds, is_ours, revision_of, stamped
 
+from popcat.core.tracks import Tracks
 from popcat.formats import label_studio
 from popcat.formats.video_regions import Player
 from popcat.progress import unwatched
-from popcat.runs import Run
-from popcat.tracks import Tracks
+from popcat.runs.folder import Run
 from popcat.video import Video
 
 NEXT_CLICKS = "Reload, point at the {version} tab, click ⋮ and Duplicate Annotation, correct it and submit."
 
 
-def make_regions(situation: Situation, video: Video, run: Run, extras: list[tuple[int | None, Json]]) -> Posted:
-    project, player = situation.project, Player(video, situation.rate)
+def make_regions(snapshot: TaskSnapshot, video: Video, run: Run, extras: list[tuple[int | None, Json]]) -> Posted:
+    project, player = snapshot.project, Player(video, snapshot.rate)
     tracks = in_config_labels(run.tracks, project)
 
     def regions(rows: Tracks) -> list[Json]:
@@ -41,7 +41,7 @@ def make_regions(situation: Situation, video: Video, run: Run, extras: list[tupl
 
     posted = Posted(regions=regions(tracks), score=run.report.score, model_version=project.folder.model_version())
     keyframes = sum(len(region["value"].get("sequence", ())) for region in posted.regions)
-    spans = [(s.start, s.stop) for s in situation.state.segments] or plan_segments(
+    spans = [(s.start, s.stop) for s in snapshot.state.segments] or plan_segments(
         tracks, keyframes, len(video), project.settings.segment_tracks
     )
     if spans:
@@ -69,37 +69,37 @@ def in_config_labels(tracks: Tracks, project: Project) -> Tracks:
     return tracks.changed(class_names=names).with_class_names(labels)
 
 
-def deliver(situation: Situation, video: Video, run: Run, progress: JobProgress) -> None:
-    project, key, posted = situation.project, run.folder.name, Posted.read(run.folder)
-    starts, player = sorted(posted.segment_regions), Player(video, situation.rate)
-    segments = segment_tasks(situation, list(zip(starts, [*starts[1:], len(video)], strict=True))) if starts else []
-    finished = {part.task for part in situation.parts if part and part.kind == "done"}
+def deliver(snapshot: TaskSnapshot, video: Video, run: Run, progress: JobProgress) -> None:
+    project, key, posted = snapshot.project, run.folder.name, Posted.read(run.folder)
+    starts, player = sorted(posted.segment_regions), Player(video, snapshot.rate)
+    segments = segment_tasks(snapshot, list(zip(starts, [*starts[1:], len(video)], strict=True))) if starts else []
+    finished = {part.task for part in snapshot.parts if part and part.kind == "done"}
     with progress.stage("post"):
-        _post(project, situation.id, key, posted, None, instead_of_segments=bool(segments))
+        _post(project, snapshot.id, key, posted, None, instead_of_segments=bool(segments))
         for segment in (segment for segment in segments if segment.task not in finished):
             _post(project, segment.task, key, posted, segment)
             first, last = player.number_of(segment.start), player.number_of(segment.stop - 1)
             project.set_status(
                 segment.task,
-                f"ready: frames {first} to {last} of task {situation.id}. Go to frame {first}, correct and submit.",
+                f"ready: frames {first} to {last} of task {snapshot.id}. Go to frame {first}, correct and submit.",
             )
-        with TaskState.edit(situation.folder) as state:
+        with TaskState.edit(snapshot.folder) as state:
             state.delivered, state.delivered_at = key, time.time()
-    shutil.rmtree(situation.folder / f"checkpoint-{key}", ignore_errors=True)
+    shutil.rmtree(snapshot.folder / f"checkpoint-{key}", ignore_errors=True)
     with progress.stage("polygons") as advance:
         tracks = in_config_labels(run.tracks, project)
-        companion = post_polygons(project, situation.id, video, tracks, advance, create=bool(situation.submits))
+        companion = post_polygons(project, snapshot.id, video, tracks, advance, create=bool(snapshot.submits))
     to_check = ", ".join(str(player.number_of(frame - 1)) for frame in run.report.review_frames)
-    clicks = NEXT_CLICKS.format(version=posted.model_version) if situation.submits else "Reload, correct it and submit."
+    clicks = NEXT_CLICKS.format(version=posted.model_version) if snapshot.submits else "Reload, correct it and submit."
     sentences = [
         f"ready: {len(set(tracks.ids.tolist()))} tracks.",
         f"Review them in tasks {', '.join(str(s.task) for s in segments)}." if segments else clicks,
         f"Check frames {to_check} first." if to_check else "",
-        f"Polygons are in project {companion}." if companion and situation.submits else "",
-        "" if video.plays_in_browser else UNPLAYABLE.format(project=project.id, task=situation.id),
+        f"Polygons are in project {companion}." if companion and snapshot.submits else "",
+        "" if video.plays_in_browser else UNPLAYABLE.format(project=project.id, task=snapshot.id),
         *run.report.notes,
     ]
-    project.set_status(situation.id, " ".join(sentences), check=progress.check)
+    project.set_status(snapshot.id, " ".join(sentences), check=progress.check)
 
 
 def _post(
@@ -131,12 +131,12 @@ def _post(
             project.api.call("DELETE", f"/api/predictions/{prediction['id']}/")
 
 
-def refresh_polygons(ticket: Ticket) -> None:
+def refresh_polygons(job: JobContext) -> None:
     """After a Done review, the polygon tasks follow its boxes."""
-    project = ticket.project
-    situation = Situation.read(project, ticket.work.task)
-    if situation.is_done and companion_of(project):
-        video = fetch_video(project, situation.task)
-        tracks = current_labels(situation, video, {})
+    project = job.project
+    snapshot = TaskSnapshot.read(project, job.work.task)
+    if snapshot.is_done and polygon_project_of(project):
+        video = fetch_video(project, snapshot.task)
+        tracks = current_labels(snapshot, video, {})
         if tracks is not None:
-            post_polygons(project, situation.id, video, tracks, unwatched, create=False)
+            post_polygons(project, snapshot.id, video, tracks, unwatched, create=False)

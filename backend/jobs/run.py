@@ -8,10 +8,10 @@ from importlib import import_module
 from filelock import Timeout
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone, Stopped, Unavailable
-from popcat_backend.jobs.ticket import Ticket
-from popcat_backend.project import Project
-from popcat_backend.store import ProjectState, TaskState
-from popcat_backend.work import Backlog, Work
+from popcat_backend.jobs.context import JobContext
+from popcat_backend.queue.backlog import Backlog, Work
+from popcat_backend.storage.records import ProjectState, TaskState
+from popcat_backend.studio.project import Project
 from redis import RedisError
 
 from popcat.errors import InputError, PopcatError
@@ -49,15 +49,15 @@ def perform(name: str) -> None:
 
 def _attempt(config: Config, work: Work, backlog: Backlog, log: logging.LoggerAdapter, tries: int, kills: int) -> float:
     """Run the job. Returns the seconds after which to try again, or 0 if it has ended."""
-    ticket = None
+    job = None
     try:
-        ticket = Ticket(work, backlog, Project(config, work.project), log)
+        job = JobContext(work, backlog, Project(config, work.project), log)
         if kills >= MOST_KILLS:
             raise InputError(f"The job's process was killed {kills} times, most likely for lack of memory.")
         module, function = JOBS[work.kind]
         log.info("started")
         backlog.measure("jobs", work.kind)
-        getattr(import_module(f"popcat_backend.jobs.{module}"), function)(ticket)
+        getattr(import_module(f"popcat_backend.jobs.{module}"), function)(job)
         log.info("finished")
         return 0
     except (Gone, Stopped) as reason:
@@ -72,8 +72,8 @@ def _attempt(config: Config, work: Work, backlog: Backlog, log: logging.LoggerAd
         passing = lasting or (not isinstance(error, InputError) and tries < MOST_TRIES)
         log.warning("%s: %s", f"will try again in {wait} s" if passing else "failed", cause)
         try:
-            if ticket:
-                _report(ticket, cause, passing=passing)
+            if job:
+                _report(job, cause, passing=passing)
         except (Gone, InputError):
             return 0
         except (Unavailable, OSError):
@@ -93,14 +93,14 @@ def _cause(error: Exception) -> str:
     return f"The backend failed ({type(error).__name__}). Its log has the details."
 
 
-def _report(ticket: Ticket, cause: str, *, passing: bool) -> None:
-    project, task = ticket.project, ticket.work.task
-    if ticket.work.kind == "train":
+def _report(job: JobContext, cause: str, *, passing: bool) -> None:
+    project, task = job.project, job.work.task
+    if job.work.kind == "train":
         with ProjectState.edit(project.folder.path) as project_state:
             project_state.training_failure = cause
     if not task:
         return
-    if ticket.work.kind == "label" and not passing:
+    if job.work.kind == "label" and not passing:
         with TaskState.edit(project.folder.task(task)) as state:
-            state.failed, state.failure = ticket.key or state.wanted, cause
+            state.failed, state.failure = job.key or state.wanted, cause
     project.set_status(task, f"waiting to try again: {cause}" if passing else f"failed: {cause}")

@@ -2,15 +2,15 @@
 
 import shutil
 
-from popcat_backend.jobs.ticket import Ticket
-from popcat_backend.project import Project
-from popcat_backend.stamps import digest
-from popcat_backend.store import TaskState
-from popcat_backend.work import Work
+from popcat_backend.jobs.context import JobContext
+from popcat_backend.queue.backlog import Work
+from popcat_backend.storage.records import TaskState
+from popcat_backend.studio.project import Project
+from popcat_backend.studio.stamps import digest
 
 
-def scan(ticket: Ticket) -> None:
-    project = ticket.project
+def scan(job: JobContext) -> None:
+    project = job.project
     mend_webhook(project)
     project.folder.path.mkdir(parents=True, exist_ok=True)
     common = project.facts["label_config"], project.connection.get("extra_params"), project.model_number
@@ -20,12 +20,12 @@ def scan(ticket: Ticket) -> None:
         seen = digest(task, common)
         with TaskState.edit(project.folder.task(task["id"])) as state:
             if state.seen != seen:
-                ticket.backlog.submit(Work("sync", project.id, task["id"]), "chores")
+                job.backlog.submit(Work("sync", project.id, task["id"]), "chores")
                 state.seen = seen
     for deleted in set(known) - {task["id"] for task in tasks}:
         # Paging can skip a task while others are deleted.
         if not list(project.api.tasks(project.id, "id", ("id", "equal", deleted))):
-            ticket.backlog.cancel(Work("label", project.id, deleted))
+            job.backlog.cancel(Work("label", project.id, deleted))
             shutil.rmtree(project.folder.task(deleted), ignore_errors=True)
 
 

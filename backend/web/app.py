@@ -6,14 +6,14 @@ from collections import Counter
 
 import orjson
 from flask import Flask, Response, abort, jsonify, request
-from popcat_backend.api import Json, LabelStudio
 from popcat_backend.config import Config
-from popcat_backend.controls import read_controls
-from popcat_backend.project_settings import read_settings
-from popcat_backend.stamps import digest
+from popcat_backend.queue.backlog import QUEUES, Backlog, Work
+from popcat_backend.studio.api import Json, LabelStudio
+from popcat_backend.studio.controls import read_controls
+from popcat_backend.studio.settings import read_settings
+from popcat_backend.studio.stamps import digest
 from popcat_backend.web.access import refusal
 from popcat_backend.web.model import REPEAT_SECONDS, PopcatBackend
-from popcat_backend.work import QUEUES, Backlog, Work
 from redis import RedisError
 from werkzeug.exceptions import HTTPException
 

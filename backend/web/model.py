@@ -4,11 +4,12 @@ import sys
 import time
 from typing import Any
 
-from popcat_backend.api import Json
 from popcat_backend.config import Config
-from popcat_backend.stamps import digest, is_ours
-from popcat_backend.store import Posted, ProjectFolder, TaskState
-from popcat_backend.work import Backlog, Work
+from popcat_backend.queue.backlog import Backlog, Work
+from popcat_backend.storage.folders import ProjectFolder
+from popcat_backend.storage.records import Posted, TaskState
+from popcat_backend.studio.api import Json
+from popcat_backend.studio.stamps import digest, is_ours
 
 # label-studio-ml imports torch if it can, only for its multiprocessing.
 _hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]

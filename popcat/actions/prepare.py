@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 import popcat
-from popcat import boxes
 from popcat.actions.sheet import FILE_NAME, FPS, Keyframe, Person, Sheet, frame_file
-from popcat.boxes import Array
-from popcat.datasets.export import require_empty, unique_names, write_picture
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.progress import Progress
-from popcat.runs import REPORT, read_run, staged
+from popcat.runs.export import require_empty, unique_names, write_picture
+from popcat.runs.folder import REPORT, read_run, staged
 from popcat.settings import Settings
-from popcat.tracks import Tracks
 from popcat.video import Video, open_video
 from popcat.video.write import write_video
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from popcat.core.records import Versioned
 from popcat.errors import InputError
-from popcat.records import Versioned
-from popcat.runs import staged
+from popcat.runs.folder import staged
 
 FILE_NAME = "actions.json"
 FPS = 30  # Fixed by the readers of this format.

@@ -43,8 +43,8 @@ def prepare(
 @app.command()
 def to_via(folder: Folder) -> None:
     """Write a VIA 3 project, via.json, into the folder."""
+    from popcat.actions import via
     from popcat.actions.sheet import Sheet
-    from popcat.formats import via
 
     path = folder / "via.json"
     if path.exists():
@@ -56,8 +56,8 @@ def to_via(folder: Folder) -> None:
 @app.command()
 def from_via(folder: Folder, project: Annotated[Path, Argument(help="The project as VIA saved it.")]) -> None:
     """Take the boxes and actions from a VIA project."""
+    from popcat.actions import via
     from popcat.actions.sheet import Sheet
-    from popcat.formats import via
 
     sheet = Sheet.read(folder)
     via.read(project, sheet)
@@ -67,8 +67,8 @@ def from_via(folder: Folder, project: Annotated[Path, Argument(help="The project
 @app.command()
 def write(folder: Folder, validation: Annotated[float, Option(min=0.01, max=0.99)] = 0.2) -> None:
     """Write annotations/ from the actions chosen so far."""
+    from popcat.actions import ava
     from popcat.actions.sheet import Sheet
-    from popcat.formats import ava
 
     counts = ava.write(folder, Sheet.read(folder), validation)
     print(f"{counts['train']} rows for training and {counts['val']} for validation, in {folder / 'annotations'}")

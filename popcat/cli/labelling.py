@@ -11,7 +11,7 @@ from popcat.cli.bars import Bars
 from popcat.settings import SegmenterName, Settings, TrackerName
 
 if TYPE_CHECKING:
-    from popcat.runs import Run
+    from popcat.runs.folder import Run
 
 app = typer.Typer()
 _DEFAULTS = Settings()

@@ -1,0 +1,1 @@
+"""Detectors, and the pass over the pictures that gives the observations."""

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from popcat import yolo
-from popcat.compute import fast_dtype
+from popcat.detect.observe import stride_for
 from popcat.detect.protocol import Detector
 from popcat.detect.yolo import YoloDetector, torch_engine
-from popcat.model import FACTS, Model, ModelFacts, load_model
-from popcat.tracking.observe import stride_for
+from popcat.models import yolo
+from popcat.models.device import fast_dtype
+from popcat.models.model import FACTS, Model, ModelFacts, load_model
 from popcat.video import Video
 
 # Pixels to detect on, past which quantising saves more time than it takes. Without bfloat16, a third of this.

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.detect.protocol import Detector
 from popcat.detect.suppress import winners
 from popcat.errors import InputError
-from popcat.tracks import Tracks
 from popcat.video.base import Timeline, resized
 
 
@@ -39,5 +39,5 @@ class Ensemble:
             return [rows.with_class_names(self.class_names).scaled(back) for rows in found]
 
         with ThreadPoolExecutor(len(self.members)) as pool:
-            merged = [Tracks.join(parts) for parts in zip(*pool.map(run, self.members, self.sizes), strict=True)]
+            merged = [Tracks.concat(parts) for parts in zip(*pool.map(run, self.members, self.sizes), strict=True)]
         return [rows[winners(rows.xyxy, rows.scores, rows.classes)] for rows in merged]

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from popcat import weights
-from popcat.boxes import Array
-from popcat.compute import half_precision
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.detect.protocol import LOWEST_SCORE
 from popcat.detect.suppress import winners
 from popcat.errors import InputError
-from popcat.model import WALKING_SPEED
-from popcat.tracks import Tracks
+from popcat.models import weights
+from popcat.models.device import half_precision
+from popcat.models.model import WALKING_SPEED
 
 LONG_SIDE = 800
 # A softmax over classes is surer of itself than YOLO's scores, for which the tracker's thresholds are set.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from popcat.boxes import Array
-from popcat.tracks import Tracks
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 
 LOWEST_SCORE = 0.1
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 
 STEP = 0.45
 MOST_LEVELS = 3

@@ -10,9 +10,9 @@ from io import StringIO
 
 import torch
 
-from popcat import yolo
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 from popcat.detect.yolo import Engine, padded
+from popcat.models import yolo
 
 # Without this package both libraries fall back to a telemetry stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
 
 MOST_OVERLAP = 0.55
 

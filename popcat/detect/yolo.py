@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from scipy.special import expit, logit, softmax
 
-from popcat import boxes, outlines, yolo
-from popcat.boxes import Array
-from popcat.compute import half_precision
+from popcat.core import boxes, outlines
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
 from popcat.detect.protocol import LOWEST_SCORE
 from popcat.detect.suppress import winners
-from popcat.model import Model
-from popcat.tracks import Tracks
+from popcat.models import yolo
+from popcat.models.device import half_precision
+from popcat.models.model import Model
 from popcat.video.base import resized
 
 MERGE_OVERLAP = 0.7  # Boxes this close to a winner are averaged into it, which steadies its edges.
@@ -61,7 +62,7 @@ class YoloDetector:
             by_level.append([rows.scaled(size_wh / (width, height)) for rows in found] if level else found)
         if self.levels == 1:
             return by_level[0]
-        return [rows[winners(rows.xyxy, rows.scores)] for rows in map(Tracks.join, zip(*by_level, strict=True))]
+        return [rows[winners(rows.xyxy, rows.scores)] for rows in map(Tracks.concat, zip(*by_level, strict=True))]
 
     def _decode(self, size_wh: tuple[int, int], level: int, logits: Array, distances: Array, *masks: Array) -> Tracks:
         best = logits.max(axis=0)

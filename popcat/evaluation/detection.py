@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
 from popcat.evaluation.truth import MATCH_IOU
-from popcat.matching import matching_rows
-from popcat.tracks import Tracks
 
 MOST_BOXES = 1000
 

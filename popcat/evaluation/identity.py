@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.evaluation.detection import average_precision
 from popcat.evaluation.truth import MATCH_IOU
-from popcat.tracks import Tracks
 
 
 @dataclass(frozen=True)

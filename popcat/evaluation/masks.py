@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from popcat import outlines
+from popcat.core import outlines
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
 from popcat.evaluation.truth import MATCH_IOU
-from popcat.matching import matching_rows
-from popcat.tracks import Tracks
 
 IGNORED = 255
 

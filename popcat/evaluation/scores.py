@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from popcat.core.tracks import Tracks
 from popcat.evaluation.detection import DetectionScores, detection_scores
 from popcat.evaluation.identity import TargetScores, TrackingScores, target_scores, tracking_scores
 from popcat.evaluation.masks import mask_iou
 from popcat.evaluation.truth import Truth, read_truth
 from popcat.formats.mot import class_numbers
-from popcat.runs import Run, read_run
-from popcat.tracks import Tracks
+from popcat.runs.folder import Run, read_run
 
 
 @dataclass(frozen=True)

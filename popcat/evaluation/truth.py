@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.formats import mot
 from popcat.formats.table import read_table
-from popcat.matching import matching_rows
-from popcat.tracks import Tracks
 
 MATCH_IOU = 0.5
 

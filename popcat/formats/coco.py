@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import orjson
 
-from popcat import boxes
-from popcat.tracks import Tracks
+from popcat.core import boxes
+from popcat.core.tracks import Tracks
 
 # The file's name, the video's index, the frame, its size and its objects.
 Image = tuple[str, int, int, tuple[int, int], Tracks]

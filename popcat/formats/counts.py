@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from popcat.tracks import Tracks
+from popcat.core.tracks import Tracks
 
 
 def as_text(cell: str) -> str:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import NO_ID, Tracks
 from popcat.errors import InputError
 from popcat.formats.table import Table, labels_from
-from popcat.tracks import NO_ID, Tracks
 
 _LEFT, _TOP = ("left", "xmin", "x1", "xtl", "bbleft"), ("top", "ymin", "y1", "ytl", "bbtop")
 _RIGHT, _BOTTOM = ("right", "xmax", "x2", "xbr"), ("bottom", "ymax", "y2", "ybr")

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import NO_ID, Tracks
 from popcat.errors import InputError
 from popcat.formats.table import classes_from, read_text
-from popcat.tracks import NO_ID, Tracks
 from popcat.video import Video
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.formats.table import Table, labels_from, read_table
-from popcat.tracks import Tracks
 
 
 def class_numbers(class_names: Sequence[str]) -> Array:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.tracks import Tracks
 
 
 def write(path: Path, tracks: Tracks, frame_count: int) -> None:

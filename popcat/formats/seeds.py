@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.formats import csv_boxes, cvat, label_studio, mot, yolo_text
+from popcat.formats import csv_boxes, cvat, label_studio_seeds, mot, yolo_text
 from popcat.formats.table import read_table, read_text
-from popcat.tracks import Tracks
 from popcat.video import Video
 
 
@@ -16,7 +16,7 @@ def read_seeds(path: Path | str, video: Video) -> Tracks:
         return yolo_text.read_seeds(path, video)
     start = read_text(path).lstrip()[:1]
     if start in ("[", "{"):
-        return label_studio.read_seeds(path, video)
+        return label_studio_seeds.read_seeds(path, video)
     if start == "<":
         return cvat.read_seeds(path)
     table = read_table(path)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
+from popcat.core.limits import MOST_SEED_FILE_BYTES
 from popcat.errors import InputError
-from popcat.limits import MOST_SEED_FILE_BYTES
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SAMPLE_LINES = 50

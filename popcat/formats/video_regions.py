@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.formats.label_configs import DEFAULT_RATE
-from popcat.tracks import Tracks
 from popcat.video.base import Timeline
 
 Json = dict[str, Any]

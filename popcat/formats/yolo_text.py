@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.formats.table import Table, classes_from, read_table, read_text
-from popcat.tracks import Tracks
 from popcat.video import Video
 from popcat.video.folder import FolderVideo
 
@@ -35,7 +35,7 @@ def read_seeds(path: Path, video: Video) -> Tracks:
     files = sorted(file for file in path.glob("*.txt") if file.name not in _NAME_LISTS) if path.is_dir() else [path]
     names = _class_names(path if path.is_dir() else path.parent)
     frames = _frames(files, video, lone=not path.is_dir())
-    return Tracks.join(
+    return Tracks.concat(
         _parse(read_table(file), names, video).changed(frames=frame)
         for file, frame in zip(files, frames, strict=True)
         if read_text(file).strip()

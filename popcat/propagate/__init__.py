@@ -1,0 +1,1 @@
+"""Carrying seeds to the frames around them, by optical flow or PIPs."""

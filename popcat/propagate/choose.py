@@ -2,8 +2,8 @@
 
 import torch
 
-from popcat import weights
 from popcat.errors import InputError, WeightsError
+from popcat.models import weights
 from popcat.progress import Progress
 from popcat.propagate.flow import FlowTracker
 from popcat.propagate.pips import PipsTracker, load_pips

@@ -6,8 +6,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
 
 GRID = 4
 CORE = 0.55  # Points cover this share of a box's sides, as its rim is mostly background.

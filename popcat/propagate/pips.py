@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
 from popcat.errors import InputError
 from popcat.propagate.pips_network import WINDOW, Pips
 from popcat.video.base import resized

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 
 
 class PointTracker(Protocol):

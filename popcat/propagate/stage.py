@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.patches import patches
+from popcat.core.tracks import Tracks
 from popcat.progress import Advance
 from popcat.propagate.protocol import PointTracker
-from popcat.tracks import Tracks
 from popcat.video import Video
 
 REACH = 30  # Frames in each direction, as in the paper.
@@ -18,7 +18,6 @@ SEED_FRAMES = 12  # At most this many seed frames are propagated: more would add
 MOST_DRIFT = 0.15  # Forward-backward error at which a track ends, as a share of the object's size.
 LEAST_LIKENESS = 0.6  # Correlation with the seed's picture at which a track ends.
 LEAST_INSIDE = 0.9  # The positional filter: a track ends when less of it is in view than this share of the seed's.
-_PATCH = (16, 16)
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,8 @@ def propagate(
                 areas = _unknown_areas(first, moved.xyxy, held, size_wh)
                 unknown.append(Tracks.of(areas, frames=frame, class_names=seeds.class_names))
         advance((done + 1) / len(busiest))
-    kept = _one_box_each(Tracks.join(trusted).scaled(1 / factor), seeds)
-    return Propagation(kept, Tracks.join(unknown).scaled(1 / factor), wins)
+    kept = _one_box_each(Tracks.concat(trusted).scaled(1 / factor), seeds)
+    return Propagation(kept, Tracks.concat(unknown).scaled(1 / factor), wins)
 
 
 def _checked(tracker: PointTracker, pictures: list[Array], first: Array, positional_filter: bool) -> Array:
@@ -79,19 +78,6 @@ def _checked(tracker: PointTracker, pictures: list[Array], first: Array, positio
     if positional_filter:
         holds &= boxes.share_inside(path, size_wh) >= LEAST_INSIDE * boxes.share_inside(first, size_wh)
     return np.concatenate([path, np.where(np.logical_and.accumulate(holds), likeness, 0)[..., None]], axis=-1)
-
-
-def patches(picture: Array, xyxy: Array) -> Array:
-    """A zero-mean unit vector for each box, so that a dot product is the normalised cross-correlation."""
-    crops = [
-        cv2.resize(
-            cv2.getRectSubPix(picture, np.maximum(size, 1).astype(int), centre), _PATCH, None, 0, 0, cv2.INTER_AREA
-        )
-        for centre, size in zip((boxes.centres(xyxy) - 0.5).tolist(), boxes.sizes(xyxy), strict=True)
-    ]
-    colours = np.array(crops, np.float32)
-    vectors = (colours - colours.mean(axis=(1, 2), keepdims=True)).reshape(len(xyxy), -1)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 
 
 def _unknown_areas(first: Array, now: Array, held: Array, size_wh: tuple[int, int]) -> Array:
@@ -114,7 +100,7 @@ def _one_box_each(trusted: Tracks, seeds: Tracks) -> Tracks:
     kept = [trusted[:0]]
     for frame, rows in trusted.by_frame():
         drawn = seeds.on_frame(frame)
-        rivals = Tracks.join([drawn, rows[np.argsort(-rows.scores, kind="stable")]])
+        rivals = Tracks.concat([drawn, rows[np.argsort(-rows.scores, kind="stable")]])
         same = (rivals.ids[:, None] == rivals.ids) | (boxes.iou(rivals.xyxy, rivals.xyxy) > 0.7)
         kept.append(rivals[~np.tril(same, -1).any(axis=1) & (np.arange(len(rivals)) >= len(drawn))])
-    return Tracks.join(kept)
+    return Tracks.concat(kept)

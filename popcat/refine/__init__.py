@@ -1,0 +1,1 @@
+"""Outlining boxes with SAM."""

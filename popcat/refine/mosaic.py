@@ -7,11 +7,11 @@ its own than in its frame.
 import cv2
 import numpy as np
 
-from popcat import boxes, outlines
-from popcat.boxes import Array
+from popcat.core import boxes, outlines
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
 from popcat.progress import Advance
 from popcat.refine.protocol import SIDE, Segmenter
-from popcat.tracks import Tracks
 from popcat.video import Video
 
 ACROSS = 4

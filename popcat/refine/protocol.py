@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 
 SIDE = 1024  # Both SAMs take a square picture of this size.
 PROMPT_BATCH = 50  # The paper's batch, which keeps SAM ViT-H within 12 GB.

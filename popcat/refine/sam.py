@@ -10,10 +10,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from segment_anything import SamPredictor, sam_model_registry
 
-from popcat import weights
-from popcat.boxes import Array
-from popcat.compute import half_precision
+from popcat.core.boxes import Array
 from popcat.errors import InputError
+from popcat.models import weights
+from popcat.models.device import half_precision
 from popcat.refine.protocol import PROMPT_BATCH
 
 _SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}

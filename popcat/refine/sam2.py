@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from transformers import Sam2Model
 
-from popcat import weights
-from popcat.boxes import Array
-from popcat.compute import fast_dtype
+from popcat.core.boxes import Array
+from popcat.models import weights
+from popcat.models.device import fast_dtype
 from popcat.refine.protocol import PROMPT_BATCH
 
 _MEAN, _DEVIATION = torch.tensor([123.675, 116.28, 103.53]), torch.tensor([58.395, 57.12, 57.375])

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.sampling import fully_visible, spread
+from popcat.core.tracks import Tracks
 from popcat.progress import Advance
 from popcat.refine.mosaic import outline_objects
 from popcat.refine.protocol import Segmenter
-from popcat.sampling import fully_visible, spread
-from popcat.tracks import Tracks
 from popcat.video import Video
 
 SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
@@ -80,7 +80,7 @@ class Refiner:
         if self.segmenter is None or not len(rows):
             return objects, chosen
         fitted = fit_boxes(outline(self.video, objects[chosen], self.segmenter, advance), self.style)
-        return Tracks.join([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
+        return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
 
 
 def refine_seeds(
@@ -101,4 +101,4 @@ def refine_seeds(
     drawn = outline(video, seeds[chosen], segmenter, advance)
     style = Style.learn(drawn[clear[chosen]])
     sized = fit_boxes(outline(video, seeds[guessed], segmenter, advance, guessed=True), style, least_overlap=0)
-    return Tracks.join([drawn, sized, seeds[~chosen & ~guessed]]).in_order(), Refiner(video, segmenter, style)
+    return Tracks.concat([drawn, sized, seeds[~chosen & ~guessed]]).in_order(), Refiner(video, segmenter, style)

@@ -1,0 +1,1 @@
+"""From observations to tracks. Nothing here reads a picture."""

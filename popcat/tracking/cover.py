@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.tracking.observe import Sightings
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.detect.observe import Observations
 
 SOLID = 0.5  # The least score of a box that can hide another.
 
 
 class Cover:
-    def __init__(self, seen: Sightings, pieces: list[Array]) -> None:
+    def __init__(self, seen: Observations, pieces: list[Array]) -> None:
         rows = np.sort(np.concatenate(pieces))
         rows = rows[seen.boxes.scores[rows] > SOLID]
         self.xyxy = seen.boxes.xyxy[rows]

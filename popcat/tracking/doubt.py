@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from popcat.boxes import Array
-from popcat.matching import matching_rows
-from popcat.tracking.observe import Sightings
-from popcat.tracks import Tracks
+from popcat.core.boxes import Array
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
+from popcat.detect.observe import Observations
 
 SUGGESTIONS = 5
 
 
-def frames_to_check(seen: Sightings, tracks: Tracks, drawn_frames: Array) -> list[int]:
+def frames_to_check(seen: Observations, tracks: Tracks, drawn_frames: Array) -> list[int]:
     """The frames with the most doubt, worst first, apart from each other and from frames already drawn on.
 
     Doubt is low scores among the boxes kept, and high scores among those left out.

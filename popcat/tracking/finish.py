@@ -4,11 +4,11 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.sampling import nearest
-from popcat.tracking.observe import Sightings
-from popcat.tracks import NO_ID, Tracks
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.sampling import nearest
+from popcat.core.tracks import NO_ID, Tracks
+from popcat.detect.observe import Observations
 
 LONGEST_BRIDGE = 120  # Frames. Past this the object keeps its id, but counts as not visible.
 LEAST_INSIDE = 0.5
@@ -19,7 +19,7 @@ JITTER_COST = 1.5  # A box whose size flickers is less likely to be right.
 BRIDGED_SCORE = 0.6  # A bridged box's score, as a share of the scores on either side.
 
 
-def smoothed(seen: Sightings, tracks: list[Array]) -> Array:
+def smoothed(seen: Observations, tracks: list[Array]) -> Array:
     """All boxes, with those of `tracks` smoothed in both directions, following flow where it is believed."""
     rows = np.concatenate(tracks)
     found, steps = seen.boxes[rows], seen.steps[rows]
@@ -59,7 +59,7 @@ def _smoothing(change: Array, usable: Array) -> float:
     return float(np.clip(SMOOTHING * (short - drift) / 2 / drift, 0.3, MOST_SMOOTHING))
 
 
-def filled(seen: Sightings, xyxy: Array, rows: Array) -> Tracks:
+def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
     """One track on every frame from its first box to its last, except where it is long hidden or out of view."""
     found = seen.boxes[rows]
     frames = np.arange(found.frames[0], found.frames[-1] + 1)

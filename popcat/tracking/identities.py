@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.guidance import Guidance
-from popcat.matching import SAME_PLACE, matching_rows
-from popcat.sampling import nearest
-from popcat.tracking.looks import Likeness
-from popcat.tracking.observe import Sightings
-from popcat.tracks import NO_ID, Tracks
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import SAME_PLACE, matching_rows
+from popcat.core.sampling import nearest
+from popcat.core.tracks import NO_ID, Tracks
+from popcat.corrections.guidance import Guidance
+from popcat.detect.observe import Observations
+from popcat.tracking.likeness import Likeness
 
 RETURN_EVIDENCE = -1.0  # Log odds, by looks alone, from which a later track is taken for a seed that has returned.
 
@@ -20,14 +20,14 @@ def without_rejected(found: Tracks, guidance: Guidance) -> Array:
     """Which rows stay. A box is spared if it is the best match for one that the person kept."""
     stays = np.ones(len(found), bool)
     if len(guidance.rejected):
-        kept = matching_rows(found, Tracks.join([guidance.seeds, guidance.previous])) >= 0
+        kept = matching_rows(found, Tracks.concat([guidance.seeds, guidance.previous])) >= 0
         for frame, rejected in guidance.rejected.by_frame():
             rows = np.flatnonzero(found.frames == frame)
             stays[rows] = kept[rows] | (boxes.iou(found.xyxy[rows], rejected.xyxy).max(axis=1) < SAME_PLACE)
     return stays
 
 
-def follow_seeds(seen: Sightings, tracks: list[Array], likeness: Likeness, guidance: Guidance) -> list[Array]:
+def follow_seeds(seen: Observations, tracks: list[Array], likeness: Likeness, guidance: Guidance) -> list[Array]:
     """Keep the tracks of drawn objects, and give each the later and earlier tracks that look most like it."""
     found = seen.boxes
     reviewed = matching_rows(found, guidance.previous) >= 0
@@ -53,17 +53,17 @@ def follow_seeds(seen: Sightings, tracks: list[Array], likeness: Likeness, guida
 
 def name_tracks(tracks: list[Tracks], guidance: Guidance) -> Tracks:
     """Give every track its id and one class, and put the person's boxes in exactly."""
-    found = Tracks.join(track.changed(ids=number) for number, track in enumerate(tracks))
+    found = Tracks.concat(track.changed(ids=number) for number, track in enumerate(tracks))
     found = found[without_rejected(found, guidance)]
-    found = Tracks.join([found, *(said[:0] for said in (guidance.seeds, guidance.previous) if len(said))])
+    found = Tracks.concat([found, *(said[:0] for said in (guidance.seeds, guidance.previous) if len(said))])
     seeds, previous = (said.with_class_names(found.class_names) for said in (guidance.seeds, guidance.previous))
     confirmed = np.isin(previous.ids, list(guidance.confirmed_ids))
-    claims = Tracks.join([seeds, previous[confirmed]])
+    claims = Tracks.concat([seeds, previous[confirmed]])
     # The other reviewed boxes compete, so that a hidden object does not claim the one in front of it.
-    claim = matching_rows(found, Tracks.join([claims, previous[~confirmed]]))
+    claim = matching_rows(found, Tracks.concat([claims, previous[~confirmed]]))
     claim[claim >= len(claims)] = -1
     unmatched = np.setdiff1d(np.arange(len(claims)), claim)
-    found = Tracks.join([found, claims[unmatched].changed(ids=len(tracks) + np.arange(len(unmatched)))])
+    found = Tracks.concat([found, claims[unmatched].changed(ids=len(tracks) + np.arange(len(unmatched)))])
     claim = np.r_[claim, unmatched]
     groups = np.split(np.arange(len(found)), np.flatnonzero(np.diff(found.ids)) + 1)
     claims = claims.changed(ids=_merged_ids(claims, [claim[rows] for rows in groups], previous))
@@ -79,7 +79,7 @@ def name_tracks(tracks: list[Tracks], guidance: Guidance) -> Tracks:
     named = found.changed(ids=ids, xyxy=xyxy, scores=scores, polygons=polygons)[ids != NO_ID]
     said = dict(zip(claims.ids.tolist(), claims.classes.tolist(), strict=True))
     votes = (rows.changed(classes=said.get(id_, np.bincount(rows.classes).argmax())) for id_, rows in named.by_id())
-    return Tracks.join([named[:0], *votes]).in_order()
+    return Tracks.concat([named[:0], *votes]).in_order()
 
 
 def _merged_ids(claims: Tracks, claims_by_track: list[Array], previous: Tracks) -> Array:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.sampling import nearest
-from popcat.tracks import Tracks
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.sampling import nearest
+from popcat.core.tracks import Tracks
 
 SLIVER = 0.45  # Of the object's whole width or height.
 HELD_DRIFT = 0.4  # A drawn box is held for as long as a typical object takes to move this share of its size.
@@ -45,4 +45,4 @@ def held_boxes(named: Tracks, frame_count: int, size_wh: tuple[int, int]) -> Tra
         distance = np.abs(frames - source.frames)
         held = (source.scores == 1) & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(source.xyxy, size_wh)
         parts.append(source.changed(frames=frames, scores=HELD_SCORE)[held])
-    return Tracks.join(parts)
+    return Tracks.concat(parts)

@@ -5,10 +5,10 @@ A link is left out where it is in doubt, because joining can weigh the whole of 
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.matching import best_pairs
-from popcat.tracking.observe import Sightings
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import best_pairs
+from popcat.detect.observe import Observations
 
 STRONG = 0.35
 LEAST_OVERLAP = 0.45
@@ -17,7 +17,7 @@ DOUBT = 0.25  # A rival within this much overlap of the best match puts it in do
 OTHER_CLASS = 0.75
 
 
-def link(seen: Sightings) -> list[Array]:
+def link(seen: Observations) -> list[Array]:
     """Unbroken pieces of track, each the rows of its boxes in frame order."""
     found = seen.boxes
     bounds = np.searchsorted(seen.steps, np.arange(len(seen.frames) + 1))

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
-from popcat.guidance import Guidance
-from popcat.matching import matching_rows
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import NO_ID, Tracks
+from popcat.corrections.guidance import Guidance
+from popcat.detect.observe import Observations
 from popcat.tracking import finish, lifespans
-from popcat.tracking.fixtures import fixtures
 from popcat.tracking.identities import follow_seeds, name_tracks, without_rejected
 from popcat.tracking.join import join
+from popcat.tracking.likeness import Likeness
 from popcat.tracking.link import link
-from popcat.tracking.looks import Likeness
-from popcat.tracking.observe import Sightings
-from popcat.tracks import NO_ID, Tracks
+from popcat.tracking.static_objects import fixtures
 
 PIECE_SCORE = 0.3  # A piece that never reaches this is clutter.
 TRACK_SCORE = 0.45  # The better half of a track's boxes must average this.
@@ -24,7 +24,7 @@ LONGEST_TAIL = 15  # Weak boxes that a drawn object keeps after its last firm on
 SAME_OBJECT = 0.75  # A box that a stronger track covers this much, for most of its life, is a part of that object.
 
 
-def build_tracks(seen: Sightings, guidance: Guidance, *, only_seeded: bool = False) -> Tracks:
+def build_tracks(seen: Observations, guidance: Guidance, *, only_seeded: bool = False) -> Tracks:
     seen = seen.only(without_rejected(seen.boxes, guidance) & ~fixtures(seen))
     linked = [rows for rows in link(seen) if seen.boxes.scores[rows].max() >= PIECE_SCORE]
     pieces = _without_doubles(seen, [trimmed for rows in linked if len(trimmed := _trimmed(seen, rows))])
@@ -39,24 +39,24 @@ def build_tracks(seen: Sightings, guidance: Guidance, *, only_seeded: bool = Fal
     return _finished(seen, tracks, guidance) if tracks else seen.boxes[:0]
 
 
-def _finished(seen: Sightings, tracks: list[Array], guidance: Guidance) -> Tracks:
+def _finished(seen: Observations, tracks: list[Array], guidance: Guidance) -> Tracks:
     xyxy, usual = finish.smoothed(seen, tracks), lifespans.usual_sizes(seen.boxes[np.concatenate(tracks)], seen.size_wh)
     filled = (lifespans.without_slivers(finish.filled(seen, xyxy, rows), usual, seen.size_wh) for rows in tracks)
     named = name_tracks(list(filled), guidance)
     held = lifespans.held_boxes(named, int(seen.frames[-1]) + 1, seen.size_wh)
-    return Tracks.join([named, held[without_rejected(held, guidance)]]).in_order()
+    return Tracks.concat([named, held[without_rejected(held, guidance)]]).in_order()
 
 
-def _has_seed(seen: Sightings, rows: Array) -> bool:
+def _has_seed(seen: Observations, rows: Array) -> bool:
     return bool((seen.boxes.ids[rows] != NO_ID).any())
 
 
-def _trimmed(seen: Sightings, rows: Array) -> Array:
+def _trimmed(seen: Observations, rows: Array) -> Array:
     firm = np.flatnonzero((seen.boxes.scores[rows] >= END_SCORE) & ~seen.carried[rows])
     return rows[firm[0] : firm[-1] + 1] if len(firm) else rows[:0]
 
 
-def _believable(seen: Sightings, tracks: list[Array], said_ids: Array, peer_share: float) -> list[Array]:
+def _believable(seen: Observations, tracks: list[Array], said_ids: Array, peer_share: float) -> list[Array]:
     """A track that a person has reviewed and left is not measured against its peers."""
     found = seen.boxes
     detected = [np.sort(found.scores[rows][~seen.carried[rows]]) for rows in tracks]
@@ -72,7 +72,7 @@ def _believable(seen: Sightings, tracks: list[Array], said_ids: Array, peer_shar
     return [rows for rows, is_firm in zip(tracks, firm, strict=True) if is_firm or _has_seed(seen, rows)]
 
 
-def _without_doubles(seen: Sightings, pieces: list[Array]) -> list[Array]:
+def _without_doubles(seen: Observations, pieces: list[Array]) -> list[Array]:
     found = seen.boxes
     strength = np.zeros(len(found))
     for rows in pieces:

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import torch
 
-from popcat import boxes, outlines
-from popcat.boxes import Array
+from popcat.core import boxes, outlines
+from popcat.core.boxes import Array
 from popcat.detect import pyramid
-from popcat.train.examples import Cutout, Examples, Plate
-from popcat.yolo import MASK_STRIDE, PADDING_GREY
+from popcat.models.yolo import MASK_STRIDE, PADDING_GREY
+from popcat.train.examples import Cutout, Examples, TrainingFrame
 
 BATCH, CROP = 8, 160
 ZOOMED_OUT = 0.3  # Share of background crops that are taken from a smaller level of the pyramid.
@@ -105,7 +105,7 @@ class Batches:
         crop.picture = self._relight(crop.picture)
         return crop
 
-    def _plate(self) -> Plate:
+    def _plate(self) -> TrainingFrame:
         return self.examples.plates[self.random.choice(len(self.plate_odds), p=self.plate_odds)]
 
     def _factor(self, most: float) -> float:
@@ -122,7 +122,7 @@ class Batches:
         transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
         return cv2.warpAffine(picture, transform, (self.side, self.side), borderValue=(border,) * 4)
 
-    def _cut(self, plate: Plate) -> _Crop:
+    def _cut(self, plate: TrainingFrame) -> _Crop:
         objects, size = plate.objects, np.array(plate.picture.shape[1::-1])
         on_object = len(objects) > 0 and self.random.random() < ON_OBJECT
         if on_object:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from popcat import boxes, outlines
-from popcat.boxes import Array
+from popcat.core import boxes, outlines
+from popcat.core.boxes import Array
+from popcat.core.sampling import fully_visible
+from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
-from popcat.sampling import fully_visible
-from popcat.tracks import Tracks
 from popcat.video import Video
 from popcat.video.base import resized
 
@@ -17,7 +17,7 @@ _MARGIN = 3
 
 
 @dataclass(frozen=True)
-class Plate:
+class TrainingFrame:
     """A picture at the training scale. Every object in it is in `objects`, or lies in one of the `unknown` boxes.
 
     `drawn` is by a person.
@@ -50,7 +50,7 @@ class Cutout:
 
 @dataclass(frozen=True)
 class Examples:
-    plates: list[Plate] = field(default_factory=list)
+    plates: list[TrainingFrame] = field(default_factory=list)
     cutouts: list[Cutout] = field(default_factory=list)
 
     def __add__(self, other: "Examples") -> "Examples":
@@ -91,7 +91,9 @@ def gather(
         examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
         if frame in plate_frames:
             areas = unknown.on_frame(frame).scaled(factor).xyxy
-            examples.plates.append(Plate(picture, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), areas, drawn))
+            examples.plates.append(
+                TrainingFrame(picture, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), areas, drawn)
+            )
     return examples
 
 

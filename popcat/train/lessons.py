@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from popcat.boxes import Array
-from popcat.guidance import Guidance
+from popcat.core.sampling import complete_frames, fully_visible, spread
+from popcat.core.tracks import Tracks
+from popcat.corrections.guidance import Guidance
 from popcat.progress import Advance
 from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
-from popcat.sampling import fully_visible, spread
-from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 from popcat.video import Video
 
 DRAWN_PLATES = 24
 PROPAGATED_PLATES = 4  # For each seed frame.
 PROPAGATED_OUTLINES = 16
-COMPLETE = 0.6  # A frame with fewer boxes than this share of the fullest frame's is taken to be partly drawn.
 HELD = 0.7  # A propagated frame is used while this share of the seeds is still trusted on it.
 
 
@@ -23,16 +21,11 @@ def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Ex
     """Frames that a person drew on. One with few boxes teaches its objects, but not what the background is."""
     seeds, previous = guidance.seeds, guidance.previous.with_class_names(guidance.seeds.class_names)
     rest = previous[np.isin(previous.frames, seeds.frames)]
-    objects = Tracks.join([seeds, rest.without_polygons()])
+    objects = Tracks.concat([seeds, rest.without_polygons()])
     frames = spread(complete_frames(objects), DRAWN_PLATES)
     cut = seeds.has_polygon if seeds.has_polygon.any() else np.ones(len(seeds), bool)
     cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), 200))
     return gather(video, size_wh, objects, plate_frames=frames, cut=cut, unknown=objects[:0], drawn=True)
-
-
-def complete_frames(objects: Tracks) -> Array:
-    frames, counts = np.unique(objects.frames, return_counts=True)
-    return frames[counts >= COMPLETE * counts.max()]
 
 
 def from_propagation(

@@ -12,12 +12,13 @@ import torch
 from scipy import ndimage
 from torchvision.transforms.functional import normalize
 
-from popcat import boxes, weights, yolo
-from popcat.boxes import Array
-from popcat.compute import fast_dtype
-from popcat.sampling import spread
-from popcat.tracks import Tracks
-from popcat.train.examples import Examples, Plate
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.sampling import spread
+from popcat.core.tracks import Tracks
+from popcat.models import weights, yolo
+from popcat.models.device import fast_dtype
+from popcat.train.examples import Examples, TrainingFrame
 from popcat.video import Video
 from popcat.video.base import resized
 
@@ -59,7 +60,7 @@ class LookAlikes:
         around = (likeness[far & ~near] > ALIKE).sum() / max((far & ~near).sum(), 1)
         return bool(likeness[self._cores(xyxy)[0]].mean() > SURELY_ALIKE and around < MOST_AROUND)
 
-    def _kinds(self, drawn: list[Plate]) -> dict[int, Array]:
+    def _kinds(self, drawn: list[TrainingFrame]) -> dict[int, Array]:
         """One vector for each class, whose product with the usual patch of that class is 1."""
         cores: dict[int, list[Array]] = {}
         for plate in drawn:
@@ -69,7 +70,7 @@ class LookAlikes:
         by_class = {index: np.concatenate(parts) for index, parts in cores.items()}
         return {index: rows.mean(0) / max(np.median(rows @ rows.mean(0)), 1e-6) for index, rows in by_class.items()}
 
-    def _areas(self, plate: Plate) -> Array:
+    def _areas(self, plate: TrainingFrame) -> Array:
         features, xyxy = self._features(plate.picture), plate.objects.xyxy
         likeness = np.max([features @ kind for kind in self.kinds.values()], axis=0)
         alike = likeness > max(ALIKE, np.quantile(likeness, LEAST_BACKGROUND))

@@ -3,9 +3,9 @@
 import torch
 from torch.utils._pytree import tree_map_only
 
-from popcat import yolo
-from popcat.ahead import ahead
-from popcat.compute import fast_dtype, half_precision
+from popcat.core.prefetch import prefetch
+from popcat.models import yolo
+from popcat.models.device import fast_dtype, half_precision
 from popcat.progress import Advance
 from popcat.train.crops import Batches
 from popcat.train.muon import Muon
@@ -32,7 +32,7 @@ def fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devic
     ]
     adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.loss_function(network)
     with yolo.quick_trunk(network, fast_dtype(device)):
-        for step, batch in enumerate(ahead(batches.next() for _ in range(steps))):
+        for step, batch in enumerate(prefetch(batches.next() for _ in range(steps))):
             done = (step + 0.5) / steps
             share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 if frozen else WHOLE_NETWORK)
             for group in adam.param_groups:

@@ -6,22 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from popcat.boxes import Array
-from popcat.compute import choose_device
+from popcat.core.boxes import Array
+from popcat.core.sampling import complete_frames, spread
+from popcat.core.tracks import Tracks
+from popcat.detect.known import Known
 from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.evaluation.detection import average_precision
-from popcat.model import load_model
+from popcat.models.device import choose_device
+from popcat.models.model import load_model
 from popcat.progress import Progress, part, unwatched
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.stage import refine_seeds
-from popcat.sampling import spread
 from popcat.settings import Settings
-from popcat.tracking.known import Known
-from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
-from popcat.train.lessons import complete_frames
 from popcat.train.self_training import PREDICTABLE_DISCOUNT, is_predictable
-from popcat.train.stage import Teacher
+from popcat.train.trainer import Trainer
 from popcat.video import Video
 
 PLATES = 240  # Over all videos, which bounds the memory.
@@ -53,9 +52,9 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
     It starts from no earlier model, so that a label which was withdrawn leaves no trace.
     """
     videos = [labelled.without(labelled.held_out) for labelled in videos]
-    teacher = Teacher.for_videos([(labelled.video, labelled.truth) for labelled in videos], settings, progress, None)
-    names, facts = teacher.model.class_names, teacher.model.facts
-    segmenter, examples = choose_segmenter(settings, teacher.device), Examples()
+    trainer = Trainer.for_videos([(labelled.video, labelled.truth) for labelled in videos], settings, progress, None)
+    names, facts = trainer.model.class_names, trainer.model.facts
+    segmenter, examples = choose_segmenter(settings, trainer.device), Examples()
     plates, outlines = (max(total // len(videos), FEWEST_EACH) for total in (PLATES // 2, OUTLINES))
     with progress.stage("refine") as advance:
         for index, labelled in enumerate(videos):
@@ -67,22 +66,22 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
             )
             guesses = guesses[np.isin(guesses.frames, chosen) | ~np.isin(guesses.frames, labelled.truth.frames)]
             examples += _examples(labelled.video, facts.size_for(labelled.video), truth, guesses, plates)
-    known = [Tracks.join([labelled.truth, labelled.guesses]) for labelled in videos]
+    known = [Tracks.concat([labelled.truth, labelled.guesses]) for labelled in videos]
     needs = []
     for rows, labelled in zip(known, videos, strict=True):
-        teacher.fit_to(labelled.video, rows)
+        trainer.fit_to(labelled.video, rows)
         needs.append((facts.speed, facts.levels))
     facts.speed, facts.levels = map(max, zip(*needs, strict=True))
     with progress.stage("train") as advance:
-        teacher.fit(examples, min(len(videos) ** 0.5, LONGEST_TRAINING), advance)
-        looks = (teacher.look_over(labelled.video, Known(), 0, unwatched) for labelled in videos[-LOOKED_OVER:])
+        trainer.fit(examples, min(len(videos) ** 0.5, LONGEST_TRAINING), advance)
+        looks = (trainer.look_over(labelled.video, Known(), 0, unwatched) for labelled in videos[-LOOKED_OVER:])
         facts.speed *= PREDICTABLE_DISCOUNT if all(map(is_predictable, looks)) else 1
-    teacher.model.save(out, videos[0].video.size_wh)
+    trainer.model.save(out, videos[0].video.size_wh)
     return [np.unique(rows.frames).tolist() for rows in known]
 
 
 def _examples(video: Video, size_wh: tuple[int, int], truth: Tracks, guesses: Tracks, plates: int) -> Examples:
-    objects = Tracks.join([truth, guesses.without_polygons()])
+    objects = Tracks.concat([truth, guesses.without_polygons()])
     is_truth = np.arange(len(objects)) < len(truth)
     drawn = spread(complete_frames(objects[np.isin(objects.frames, truth.frames)]), plates)
     guessed = spread(np.setdiff1d(guesses.frames, truth.frames), min(plates, 48))
@@ -106,6 +105,6 @@ def score_model(model: Path, frames: Sequence[tuple[Video, Tracks]], device: str
                 detector.detect([picture])[0].scaled(np.divide(video.size_wh, size_wh)).changed(frames=len(true))
             )
             true.append(truth.on_frame(frame).changed(frames=len(true)))
-    ours, theirs = Tracks.join(found), Tracks.join(true)
+    ours, theirs = Tracks.concat(found), Tracks.concat(true)
     names = [[theirs.class_names[index]] for index in np.unique(theirs.classes)]
     return float(np.mean([average_precision(ours.with_class_names(n), theirs.with_class_names(n))[1] for n in names]))

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from popcat import boxes
-from popcat.tracks import Tracks
+from popcat.core import boxes
+from popcat.core.tracks import Tracks
 from popcat.video import Video
 
 TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.

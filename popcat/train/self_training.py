@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popcat import boxes
-from popcat.boxes import Array
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import matching_rows
+from popcat.core.sampling import fully_visible, spread
+from popcat.core.tracks import Tracks
+from popcat.detect.observe import Observations
 from popcat.detect.protocol import Detector
 from popcat.evaluation.detection import average_precision
-from popcat.matching import matching_rows
 from popcat.progress import Advance
 from popcat.refine.stage import Refiner
-from popcat.sampling import fully_visible, spread
 from popcat.tracking import link
-from popcat.tracking.observe import Sightings
-from popcat.tracks import Tracks
 from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
@@ -47,7 +47,7 @@ def sample_frames(frame_count: int, stride: int, seed_frames: Array, round_: int
 def from_tracks(
     refiner: Refiner,
     size_wh: tuple[int, int],
-    seen: Sightings,
+    seen: Observations,
     tracks: Tracks,
     only_seeded: bool,
     alike: LookAlikes | None,
@@ -67,8 +67,8 @@ def from_tracks(
     lasting = [rows for rows in link.link(seen) if len(rows) >= 3 and seen.boxes.scores[rows].mean() >= DOUBTFUL]
     if alike:
         weak = _vouched_for(seen.boxes, lasting, tracks[np.isin(tracks.ids, firm)], alike)
-        objects = Tracks.join([objects, *(rows[np.isin(rows.frames, frames)] for rows in weak)])
-    doubtful = Tracks.join([here, seen.boxes[np.concatenate([np.zeros(0, int), *lasting])]])
+        objects = Tracks.concat([objects, *(rows[np.isin(rows.frames, frames)] for rows in weak)])
+    doubtful = Tracks.concat([here, seen.boxes[np.concatenate([np.zeros(0, int), *lasting])]])
     doubtful = doubtful[np.isin(doubtful.frames, frames) & (not only_seeded)]
     sighting = matching_rows(objects, seen.boxes, 0.6)
     clear = np.flatnonzero((sighting >= 0) & fully_visible(objects, refiner.video.size_wh))
@@ -126,12 +126,12 @@ class Quality:
     steadiness: float
 
     @classmethod
-    def of(cls, detector: Detector, examples: Examples, seen: Sightings) -> "Quality":
+    def of(cls, detector: Detector, examples: Examples, seen: Observations) -> "Quality":
         plates = [plate for plate in examples.plates if plate.drawn][:PROBE_STRETCHES]
-        found = Tracks.join(
+        found = Tracks.concat(
             rows.changed(frames=n) for n, rows in enumerate(detector.detect([p.picture for p in plates]))
         )
-        drawn = Tracks.join(plate.objects.changed(frames=n) for n, plate in enumerate(plates))
+        drawn = Tracks.concat(plate.objects.changed(frames=n) for n, plate in enumerate(plates))
         confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
         lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= 3)
         agreed = len(drawn) * average_precision(found, drawn)[0] / 100
@@ -154,7 +154,7 @@ def speed_of(tracks: Tracks, fps: float) -> float | None:
     return float(np.percentile(every, 90) * fps) if len(every) else None
 
 
-def is_predictable(seen: Sightings) -> bool:
+def is_predictable(seen: Observations) -> bool:
     """Whether flow alone says where nearly every object will be, as on a belt. Then detection can be rarer."""
     found, steps = seen.boxes, seen.steps
     confident = found[(found.scores >= link.STRONG) & ~seen.carried]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import cv2
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
+from popcat.core.limits import MOST_FRAMES, MOST_PIXELS
 from popcat.errors import InputError
-from popcat.limits import MOST_FRAMES, MOST_PIXELS
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
+from popcat.core.limits import MOST_FRAMES
 from popcat.errors import InputError
-from popcat.limits import MOST_FRAMES
 from popcat.video.base import Video, check_limits, resized
 
 # Only containers that hold their own pictures: a playlist would make FFmpeg open other files and addresses.

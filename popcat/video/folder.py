@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 from popcat.errors import InputError
 from popcat.video.base import Video, check_limits, resized
 

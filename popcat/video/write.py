@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from popcat.boxes import Array
+from popcat.core.boxes import Array
 from popcat.video.base import resized
 
 _TICKS = 90_000

@@ -10,14 +10,14 @@ from copy import deepcopy
 
 from popcat_backend.commands.connect import connect
 from popcat_backend.commands.local_label_studio import answers
+from popcat_backend.commands.processes import Child, free_port
 from popcat_backend.config import Config
-from popcat_backend.processes import Child, free_port
-from popcat_backend.project import STATUS_PREFIX, Project
-from popcat_backend.work import Backlog
+from popcat_backend.queue.backlog import Backlog
+from popcat_backend.studio.project import STATUS_PREFIX, Project
 from pydantic import SecretStr
 
-from popcat.conveyor import KINDS
 from popcat.formats.label_configs import DONE, RERUN
+from popcat.synthetic.conveyor import KINDS
 from tests.clips import QUICK
 
 PATIENCE = float(os.environ.get("PATIENCE", 300))  # Seconds.

@@ -4,16 +4,16 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from popcat_backend.api import LabelStudio
-from popcat_backend.companion import companion_of
-from popcat_backend.project import Project
-from popcat_backend.situation import Situation
+from popcat_backend.review.snapshot import TaskSnapshot
+from popcat_backend.studio.api import LabelStudio
+from popcat_backend.studio.polygon_project import polygon_project_of
+from popcat_backend.studio.project import Project
 
 import popcat
 from benchmarks.browser import logged_in, open_task, regions
+from popcat.core.matching import matching_rows
 from popcat.formats.label_configs import video_config
 from popcat.formats.video_regions import Player
-from popcat.matching import matching_rows
 from tests.backend.stack import predictions, upload
 from tests.clips import numbered_video
 
@@ -85,11 +85,11 @@ def test_draw_submit_review_and_open_a_polygon_task(stack, studio, page, clip):
     page.get_by_text("Done", exact=False).first.click()
     click_submit(page)
     stack.wait_for(project, task, "done")
-    review = Situation.read(Project(stack.config, project.id), task).review(video)
+    review = TaskSnapshot.read(Project(stack.config, project.id), task).review(video)
     assert review.guidance.confirmed_ids == {1} and set(review.played.ids) == set(result.ids) - {2}
     assert review.guidance.seeds.frames.tolist() == [0] * (len(drawn) - 1) and not len(review.guidance.rejected)
 
-    companion = companion_of(project)
+    companion = polygon_project_of(project)
     frame = next(row for row in project.api.tasks(companion, "id,data") if row["data"]["frame"] == 1)
     open_task(page, studio.url, companion, frame["id"])
     assert {region["type"] for region in regions(page)} == {"polygonlabels"}

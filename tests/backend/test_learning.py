@@ -8,18 +8,19 @@ import pytest
 from popcat_backend.commands.demo import seed_regions, submit_seed
 from popcat_backend.jobs import train
 from popcat_backend.jobs.deliver import in_config_labels
-from popcat_backend.project import Project
-from popcat_backend.store import ModelRecord, ProjectState
+from popcat_backend.storage.records import ModelRecord, ProjectState
+from popcat_backend.studio.project import Project
 
 import popcat
-from popcat import Tracks, boxes
-from popcat.conveyor import KINDS, Conveyor
+from popcat import Tracks
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
 from popcat.evaluation.scores import score
 from popcat.evaluation.truth import read_truth
 from popcat.formats.label_configs import video_config
 from popcat.formats.label_studio import box_regions
 from popcat.formats.video_regions import Keyframes, Player
-from popcat.matching import matching_rows
+from popcat.synthetic.conveyor import KINDS, Conveyor
 from popcat.train.project import LabelledVideo
 from tests.backend.stack import predictions, status, submit, until, upload
 from tests.clips import Clip, numbered_video
@@ -30,7 +31,7 @@ def tracks_of(result, player):
         Keyframes.of(r["value"], player).played().changed(ids=int(r["id"].split("-")[1]), scores=r["score"])
         for r in box_regions(result)
     )
-    return Tracks.join(parts)
+    return Tracks.concat(parts)
 
 
 def newer_prediction(stack, project, task, than):
@@ -44,7 +45,7 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     truth, visible = read_truth(clip.folder / "gt.txt"), clip.truth.on_frame(22).without_polygons()
     # The seed has a box on the bare rail, and leaves out the brackets.
     rail = Tracks.of([100, 0, 140, 11], ids=99, class_names=KINDS)
-    task = submit_seed(project, clip.path, Tracks.join([clip.seeds[clip.seeds.classes != 2], rail]))
+    task = submit_seed(project, clip.path, Tracks.concat([clip.seeds[clip.seeds.classes != 2], rail]))
     stack.wait_for(project, task)
     (first,) = predictions(project, task)
     before = tracks_of(first["result"], player)
@@ -80,7 +81,7 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     after = tracks_of(second["result"], player)
     errors = [scores.fp + scores.fn for scores in (score(rows, truth).overall for rows in (before, after))]
     assert errors[1] < errors[0] * 0.7
-    assert len(brackets) and (matching_rows(Tracks.join([gear, brackets]), after, 0.99) >= 0).all()
+    assert len(brackets) and (matching_rows(Tracks.concat([gear, brackets]), after, 0.99) >= 0).all()
     assert after.ids[matching_rows(gear, after)[0]] == moved_id and false not in after.ids and late not in after.ids
     assert after[after.ids == early].frames.max() == spans[late][1]
     assert [prediction["id"] for prediction in predictions(project, task)] == [first["id"], second["id"]]
@@ -180,7 +181,7 @@ def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(stack, tmp_pa
     stack.wait_for(project, task, "done")
     stack.run("export", "--project", project.id, "--out", tmp_path / "out")
     (folder,) = (tmp_path / "out").iterdir()
-    expected = Tracks.join([shown[0], shown[1][shown[1].ids != shown[1].ids[0]]]).in_order()
+    expected = Tracks.concat([shown[0], shown[1][shown[1].ids != shown[1].ids[0]]]).in_order()
     run = popcat.read_run(folder)
     assert run.report.reviewed and run.tracks.ids.tolist() == expected.ids.tolist() and stack.started(project) == 1
     assert set(shown[0].ids) & set(shown[1].ids)

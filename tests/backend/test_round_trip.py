@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 from popcat_backend.commands.connect import connect
 from popcat_backend.commands.demo import seed_regions, submit_seed
-from popcat_backend.companion import companion_of
-from popcat_backend.download import fetch_video
-from popcat_backend.project import Project
+from popcat_backend.studio.download import fetch_video
+from popcat_backend.studio.polygon_project import polygon_project_of
+from popcat_backend.studio.project import Project
 
 import popcat
-from popcat import boxes
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
+from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.formats.video_regions import Keyframes, Player
-from popcat.matching import matching_rows
-from popcat.tracks import Tracks
 from tests.backend.stack import Stack, predictions, status, submit, until, upload
 from tests.clips import QUICK, numbered_video
 
 
 def played(prediction, player):
-    return Tracks.join(Keyframes.of(region["value"], player).played() for region in prediction["result"])
+    return Tracks.concat(Keyframes.of(region["value"], player).played() for region in prediction["result"])
 
 
 def test_a_seed_comes_back_as_one_prediction_with_polygon_tasks(stack, clip, tmp_path):
@@ -48,7 +48,7 @@ def test_a_seed_comes_back_as_one_prediction_with_polygon_tasks(stack, clip, tmp
     assert (matching_rows(clip.truth, played(prediction, player), 0.5) >= 0).mean() > 0.85
     assert [annotation["result"] for annotation in project.annotations(task)] == [seed["result"]]
 
-    frames = list(project.api.tasks(companion_of(project), "id,data,predictions"))
+    frames = list(project.api.tasks(polygon_project_of(project), "id,data,predictions"))
     assert sorted(frame["data"]["frame"] for frame in frames) == [1, 12, 23, 34, 45]
     for frame in frames:
         regions = frame["predictions"][0]["result"]

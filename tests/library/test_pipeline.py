@@ -10,15 +10,16 @@ import pytest
 import torch
 
 import popcat
-from popcat import Guidance, Settings, Tracks, yolo
-from popcat.conveyor import Conveyor
+from popcat import Guidance, Settings, Tracks
+from popcat.core.matching import matching_rows
 from popcat.detect import choose
 from popcat.formats import mot
-from popcat.matching import matching_rows
+from popcat.models import yolo
+from popcat.synthetic.conveyor import Conveyor
 from popcat.train import lessons
 from popcat.train.examples import turns_freely
 from popcat.train.self_training import Quality
-from popcat.train.stage import Teacher
+from popcat.train.trainer import Trainer
 from popcat.video.write import write_video
 from tests.clips import BIN, QUICK, Clip, numbered_video
 
@@ -79,7 +80,7 @@ def test_a_hub_model_runs_beside_a_trained_one(trained, clip, tmp_path):
 
 def test_more_seed_frames_keep_the_ids(trained, clip, tmp_path):
     out = shutil.copytree(trained.folder, tmp_path / "run")
-    mot.write_tracks(tmp_path / "seed.txt", Tracks.join([clip.seeds, clip.truth.on_frame(40).changed(ids=-1)]))
+    mot.write_tracks(tmp_path / "seed.txt", Tracks.concat([clip.seeds, clip.truth.on_frame(40).changed(ids=-1)]))
     again = popcat.annotate(clip.path, tmp_path / "seed.txt", out, Settings(**QUICK | {"steps": 60}))
     match = matching_rows(trained.tracks, again.tracks)
     assert (np.r_[again.tracks.ids, -1][match] == trained.tracks.ids).mean() > 0.9
@@ -109,11 +110,11 @@ def test_any_ultralytics_model_can_be_the_start(clip, tmp_path, layout):
 def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypatch):
     weights = []
 
-    def falling(teacher, *_):
-        weights.append(teacher.model.network.model[-1].cv2[0][2].weight.detach().clone())
+    def falling(trainer, *_):
+        weights.append(trainer.model.network.model[-1].cv2[0][2].weight.detach().clone())
         return Quality(agreement=1 / len(weights), steadiness=1)
 
-    monkeypatch.setattr(Teacher, "_quality", falling)
+    monkeypatch.setattr(Trainer, "_quality", falling)
     run = popcat.annotate(clip.path, clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
     kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
     assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[1])
@@ -141,7 +142,7 @@ def test_a_video_of_one_frame(tmp_path):
 
 def test_a_frame_with_one_box_teaches_no_background(clip):
     later = clip.truth.on_frame(40)
-    seeds = Tracks.join([clip.truth.on_frame(0), later[[int(np.abs(later.xyxy[:, 0] - 140).argmin())]]])
+    seeds = Tracks.concat([clip.truth.on_frame(0), later[[int(np.abs(later.xyxy[:, 0] - 140).argmin())]]])
     examples = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(seeds))
     alone = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.truth.on_frame(0)))
     assert len(examples.plates) == 1 and len(examples.cutouts) == len(alone.cutouts) + 1

@@ -1,0 +1,1 @@
+"""What people submitted, and what that calls for."""

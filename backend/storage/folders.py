@@ -1,0 +1,44 @@
+"""Where everything lies in the data folder. docs/architecture.md has the layout."""
+
+from pathlib import Path
+
+from popcat_backend.storage.records import ModelRecord, ProjectState
+
+VERSION_PREFIX = "popcat-"
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.pending, self.locks, self.videos = path / "pending", path / "locks", path / "videos"
+        self.projects = path / "projects"
+        self.redis_address = path / "redis-url"  # Where `serve` notes its private Redis, for the other commands.
+
+
+class ProjectFolder:
+    """Named as Label Studio names a project to a backend, "<id>.<creation time>": ids repeat after a reinstall."""
+
+    def __init__(self, data_dir: Path, id_: int, created: int) -> None:
+        self.path = DataFolder(data_dir).projects / f"{id_}.{created}"
+
+    def task(self, task: int) -> Path:
+        return self.path / "tasks" / str(task)
+
+    def known_tasks(self) -> list[int]:
+        return sorted(int(folder.name) for folder in self.path.glob("tasks/*"))
+
+    def revision(self, task: int, key: str) -> Path:
+        return self.task(task) / "revisions" / key
+
+    def model(self, version: int) -> Path:
+        return self.path / "models" / str(version)
+
+    def examples(self, task: int) -> Path:
+        """What the project's model learns from this task, cached."""
+        return self.task(task) / "examples"
+
+    def models(self) -> list[ModelRecord]:
+        records = (ModelRecord.read(folder) for folder in self.path.glob("models/[0-9]*"))
+        return sorted(records, key=lambda record: record.version)
+
+    def model_version(self) -> str:
+        return f"{VERSION_PREFIX}{ProjectState.read(self.path).model}"

@@ -1,0 +1,1 @@
+"""The values and geometry that every stage shares: tracks, boxes, outlines, matching."""

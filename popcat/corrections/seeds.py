@@ -1,0 +1,66 @@
+"""Check the boxes that a person gave, and complete them."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.limits import MOST_CLASSES, MOST_SEEDS_A_FRAME
+from popcat.core.tracks import Tracks
+from popcat.corrections.guidance import Guidance
+from popcat.errors import InputError
+from popcat.video.base import Timeline
+
+
+def with_size(seeds: Tracks, box_size: tuple[float, float] | None, rows: Array | bool = True) -> Tracks:
+    """In fixed-box mode, these rows stand for their centres alone."""
+    if box_size is None:
+        return seeds
+    fixed = boxes.from_centres(boxes.centres(seeds.xyxy), np.array(box_size))
+    return seeds.changed(xyxy=np.where((rows & ~seeds.has_polygon)[:, None], fixed, seeds.xyxy))
+
+
+def checked_guidance(guidance: Guidance, video: Timeline, box_size: tuple[float, float] | None) -> Guidance:
+    """A box that corrects a predicted one has its real size, even in fixed-box mode."""
+    seeds = with_size(guidance.seeds, box_size, ~np.isin(guidance.seeds.ids, guidance.previous.ids))
+    names = Tracks.concat([seeds[:0], *([guidance.previous[:0]] if len(guidance.previous) else [])]).class_names
+    return replace(guidance, seeds=checked_seeds(seeds.with_class_names(names), video))
+
+
+def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
+    """Seeds in order, each with an id."""
+    if not len(seeds):
+        raise InputError("There are no boxes. Draw a box around each object on one frame.")
+    if len(seeds.class_names) > MOST_CLASSES:
+        raise InputError(f"There are {len(seeds.class_names)} classes; the limit is {MOST_CLASSES}.")
+    for name in (name for name in seeds.class_names if re.search("[\x00-\x1f]", name)):
+        raise InputError(f"The class {name!r} has a line break or another control character in it.")
+    width, height = video.size_wh
+    faults = {
+        f"is past the end of the video, which has {len(video)} frames": seeds.frames >= len(video),
+        "is before the first frame, which is 1": seeds.frames < 0,
+        "has no size. For centre points, give a box size": ~(boxes.sizes(seeds.xyxy).min(axis=1) >= 1),
+        f"is outside the {width}x{height} picture": ~(
+            boxes.sizes(boxes.clip(seeds.xyxy, (width, height))).min(axis=1) >= 1
+        ),
+    }
+    for fault, faulty in faults.items():
+        if faulty.any():
+            first = seeds[faulty]
+            left, top = first.xyxy[0, :2]
+            raise InputError(f"The box at ({left:.0f}, {top:.0f}) on frame {first.frames[0] + 1} {fault}.")
+    frame, count = Counter(seeds.frames.tolist()).most_common(1)[0]
+    if count > MOST_SEEDS_A_FRAME:
+        raise InputError(f"Frame {frame + 1} has {count} boxes; the limit is {MOST_SEEDS_A_FRAME}.")
+    ids = seeds.ids.copy()
+    ids[ids < 0] = ids.max(initial=0) + 1 + np.arange((ids < 0).sum())
+    seeds = seeds.changed(ids=ids, scores=1)
+    for id_, rows in seeds.by_id():
+        if len(repeats := rows.frames[1:][np.diff(rows.frames) == 0]):
+            raise InputError(f"Id {id_} has two boxes on frame {repeats[0] + 1}. Give each object its own id.")
+        if len(set(rows.classes.tolist())) > 1:
+            raise InputError(f"Id {id_} has more than one class. Give each object its own id.")
+    return seeds.in_order()

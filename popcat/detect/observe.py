@@ -1,0 +1,157 @@
+"""The streamed pass over the pictures. It notes all that tracking needs, so that tracking needs no pictures."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.prefetch import prefetch
+from popcat.core.tracks import NO_ID, Tracks
+from popcat.detect import appearance
+from popcat.detect.known import Known
+from popcat.detect.protocol import Detector
+from popcat.progress import Advance
+from popcat.propagate import flow
+from popcat.video import Video
+
+BATCH = 4
+MOST_STEP = 0.15  # How far the quicker objects may move between two detections, in their own sizes.
+LONGEST_STRIDE = 4
+FEWEST_STEPS = 100  # Skipping frames of a video this short saves nothing worth having.
+MOST_FLOW_ERROR = 0.06  # Forward-backward error, as a share of the object's size, up to which flow is believed.
+CARRY_FROM = 0.35  # The least score of a box that flow carries on when the detector misses it.
+CARRY_DECAY = 0.93
+CARRY_LIKENESS = 9.0  # How far its look may stray from the last detected one, in mean Lab levels.
+_GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 9), np.linspace(0.05, 0.95, 6)), axis=-1).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Every box on the examined frames, in frame order and in the video's pixels. Only a seed has an id.
+
+    shifts: (N, 2) where flow moves each box by the next examined frame; NaN where flow is not believed.
+    looks: (N, appearance.SIZE). carried: (N,) true for a box that flow supplied in place of the detector.
+    frames: (F,) the examined frames. camera: (F, 2) how far the background has slid by then.
+    scenes: (F,) a number that goes up at each cut, and after each stretch that was skipped.
+    """
+
+    boxes: Tracks
+    shifts: Array
+    looks: Array
+    carried: Array
+    frames: Array
+    camera: Array
+    scenes: Array
+    size_wh: tuple[int, int]
+
+    @property
+    def steps(self) -> Array:
+        """For each box, the position of its frame in `frames`."""
+        return np.searchsorted(self.frames, self.boxes.frames)
+
+    def only(self, rows: Array) -> "Observations":
+        per_box = self.boxes[rows], self.shifts[rows], self.looks[rows], self.carried[rows]
+        return Observations(*per_box, self.frames, self.camera, self.scenes, self.size_wh)
+
+
+@dataclass
+class _Step:
+    found: Tracks
+    grey: Array
+    looks: Array
+    carried: Array
+    shifts: Array
+
+
+def stride_for(speed: float, video: Video) -> int:
+    """Detect on one frame in this many. The others are interpolated."""
+    longest = min(LONGEST_STRIDE, math.ceil(len(video) / FEWEST_STEPS))
+    return int(np.clip(MOST_STEP * video.fps / max(speed, 1e-6), 1, longest))
+
+
+def observe(video: Video, detector: Detector, frames: Iterable[int], known: Known, advance: Advance) -> Observations:
+    """Detect on `frames`, merge in what is known, and measure flow between them."""
+    examined = np.unique(list(frames))
+    size_wh = video.size_at(detector.scale_for(video.size_wh))
+    factor = np.divide(size_wh, video.size_wh).astype(np.float32)
+    known_on = known.by_frame(examined, detector.class_names, factor)
+    done: list[tuple[Tracks, Array, Array, Array]] = []
+    camera, scenes = np.zeros((len(examined), 2)), np.zeros(len(examined), int)
+    last: _Step | None = None
+    for index, (picture, found) in enumerate(_detections(video, detector, examined, size_wh)):
+        frame, grey = int(examined[index]), flow.grey(picture)
+        found = known_on[frame].merged_with(found) if frame in known_on else found
+        step = _Step(found, grey, appearance.describe(picture, found.xyxy), np.zeros(len(found), bool), np.empty(0))
+        slide = _follow(last, grey) if last and frame - examined[index - 1] <= 2 * LONGEST_STRIDE else None
+        if last and slide is not None:
+            _carry_missed(last, step, picture)
+        camera[index] = 0 if slide is None else slide / factor
+        scenes[index] = slide is None
+        step.shifts = np.full((len(step.found), 2), np.nan, np.float32)
+        kept = step.found.scaled(1 / factor).changed(frames=frame)
+        done.append((kept, step.shifts, step.looks.astype(np.float16), step.carried))
+        last = step
+        advance((index + 1) / len(examined))
+    found_all, shifts, looks_all, carried = zip(*done, strict=True)
+    per_box = (
+        Tracks.concat(found_all),
+        np.concatenate(shifts) / factor,
+        np.concatenate(looks_all),
+        np.concatenate(carried),
+    )
+    return Observations(*per_box, examined, camera.cumsum(axis=0), scenes.cumsum(), video.size_wh)
+
+
+def _detections(
+    video: Video, detector: Detector, frames: Array, size_wh: tuple[int, int]
+) -> Iterator[tuple[Array, Tracks]]:
+    """Decoding and detection each run a batch ahead in a thread, so that both overlap with flow."""
+    pictures = (picture for _, picture in video.frames(frames, size_wh))
+    batches = prefetch(iter(lambda: list(islice(pictures, BATCH)), []))
+    for batch, found in prefetch((batch, detector.detect(batch)) for batch in batches):
+        yield from zip(batch, found, strict=True)
+
+
+def _follow(last: _Step, grey: Array) -> Array | None:
+    """Fill in `last.shifts`, and return how far the background slid: None at a cut."""
+    points = flow.box_points(last.found.xyxy)
+    grid = _GRID * grey.shape[::-1]
+    shifts, errors = flow.track_points(last.grey, grey, np.concatenate([grid, points.reshape(-1, 2)]))
+    sound = shifts[: len(grid)][errors[: len(grid)] < 1]
+    if len(sound) < 0.3 * len(grid) and _correlation(last.grey, grey) < 0.4:
+        return None
+    shift, error = flow.median_shift(
+        shifts[len(grid) :].reshape(points.shape), errors[len(grid) :].reshape(points.shape[:2])
+    )
+    believed = error <= MOST_FLOW_ERROR * boxes.extents(last.found.xyxy)
+    last.shifts[believed] = shift[believed]
+    return np.median(sound, axis=0) if len(sound) >= 0.2 * len(grid) else np.zeros(2)
+
+
+def _correlation(a: Array, b: Array) -> float:
+    small = [cv2.resize(picture, (16, 12), interpolation=cv2.INTER_AREA).ravel() for picture in (a, b)]
+    spread = np.cov(small)
+    # The constant makes two plain pictures count as alike.
+    return float((spread[0, 1] + 25) / np.sqrt((spread[0, 0] + 25) * (spread[1, 1] + 25)))
+
+
+def _carry_missed(last: _Step, step: _Step, picture: Array) -> None:
+    """TLD's integrator: where the detector has nothing, a box that flow follows and that looks the same lives on."""
+    moved = last.found.xyxy + np.tile(np.nan_to_num(last.shifts), 2)
+    missed = (last.found.scores >= CARRY_FROM) & np.isfinite(last.shifts[:, 0])
+    missed &= boxes.iou(moved, step.found.xyxy).max(axis=1, initial=0) < 0.4
+    rows = np.flatnonzero(missed & (boxes.share_inside(moved, picture.shape[1::-1]) > 0.7))
+    rows = rows[np.abs(appearance.describe(picture, moved[rows]) - last.looks[rows]).mean(axis=1) < CARRY_LIKENESS]
+    if not len(rows):
+        return
+    source = last.found[rows]
+    polygons = (None if p is None else p + shift for p, shift in zip(source.polygons, last.shifts[rows], strict=True))
+    carried = source.changed(xyxy=moved[rows], ids=NO_ID, scores=source.scores * CARRY_DECAY, polygons=polygons)
+    step.found = Tracks.concat([step.found, carried])
+    step.looks = np.concatenate([step.looks, last.looks[rows]])
+    step.carried = np.concatenate([step.carried, np.ones(len(rows), bool)])

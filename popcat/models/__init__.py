@@ -1,0 +1,1 @@
+"""Weights, devices, and everything that touches Ultralytics."""

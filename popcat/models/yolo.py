@@ -1,0 +1,239 @@
+"""Everything that touches Ultralytics: building, loading and saving its networks, and their losses."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+from safetensors.torch import load_file
+from torch import nn
+from torchvision.models.resnet import BasicBlock
+
+from popcat.errors import InputError
+from popcat.models import weights
+
+# Ultralytics reads these on import. They stop its analytics, its pip installs and its loading of arbitrary pickles.
+os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="False", YOLO_VERBOSE="False", ULTRALYTICS_SAFE_LOAD="1")
+_threads = torch.get_num_threads()
+
+from ultralytics.cfg import get_cfg  # noqa: E402
+from ultralytics.nn import tasks  # noqa: E402
+from ultralytics.nn.modules import Detect, Segment, TorchVision  # noqa: E402
+from ultralytics.utils.loss import v8SegmentationLoss  # noqa: E402
+
+# The import leaves torch and OpenCV with one thread.
+torch.set_num_threads(_threads)
+cv2.setNumThreads(_threads)
+torch.serialization.add_safe_globals([BasicBlock])
+
+Network = Any  # An Ultralytics DetectionModel or SegmentationModel.
+STRIDE = 32  # Input sides are multiples of this.
+MASK_STRIDE = 4
+PADDING_GREY = 114
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+# A frozen ImageNet ResNet-18 up to stride 16, with a small neck: one frame of labels is too little to learn a trunk.
+_TRUNK = [
+    [-1, 1, "nn.BatchNorm2d", []],  # 0: ImageNet normalisation
+    [-1, 1, "TorchVision", [256, "resnet18", None, True, 3, True]],
+    [1, 1, "Index", [64, 5]],  # 2: stride 4
+    [1, 1, "Index", [128, 6]],  # 3: stride 8
+    [1, 1, "Index", [256, 7]],  # 4: stride 16
+]
+_NECK = [
+    [4, 1, "Conv", [64, 1]],
+    [-1, 1, "Conv", [64, 3, 2]],
+    [-1, 1, "Conv", [64, 3]],  # 7: large objects
+    [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+    [[-1, 5], 1, "Concat", [1]],
+    [-1, 1, "Conv", [64, 3]],  # 10: medium objects
+    [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+    [2, 1, "Conv", [32, 3, 2]],
+    [[11, 12, 3], 1, "Concat", [1]],
+    [-1, 1, "Conv", [64, 1]],
+    [-1, 1, "Conv", [64, 3]],  # 15: small objects, and masks
+]
+_LEVELS = [15, 10, 7]
+
+
+def new_network(class_names: Sequence[str], masks: bool) -> Network:
+    """POPCat's own detector, with its pretrained trunk loaded."""
+    head = [_LEVELS, 1, "Segment", ["nc", 16, 32]] if masks else [_LEVELS, 1, "Detect", ["nc"]]
+    network = _build({"backbone": _TRUNK, "head": [*_NECK, head]}, class_names)
+    normalise, trunk = network.model[0], network.model[1].m
+    normalise.running_mean.copy_(torch.tensor(IMAGENET_MEAN))
+    normalise.running_var.copy_(torch.tensor(IMAGENET_DEVIATION) ** 2)
+    position = {"conv1": 0, "bn1": 1, "layer1": 4, "layer2": 5, "layer3": 6}
+    named = ((*key.split(".", 1), tensor) for key, tensor in load_file(weights.fetch(weights.TRUNK)).items())
+    trunk.load_state_dict({f"{position[part]}.{rest}": tensor for part, rest, tensor in named if part in position})
+    _restore_epsilon(network)
+    return network
+
+
+def network_from(source: str, class_names: Sequence[str]) -> Network:
+    """A trainable network for these classes, from an Ultralytics `.pt` or YAML."""
+    if Path(source).suffix.lower() not in (".yaml", ".yml"):
+        return for_classes(load(source), class_names)
+    try:
+        return _build(tasks.yaml_model_load(source), class_names)
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{source} is not an Ultralytics model YAML: {error}") from error
+
+
+def for_classes(network: Network, class_names: Sequence[str]) -> Network:
+    """A copy of `network` for other classes. What it knows of a class that keeps its name is kept."""
+    known = list(network.names.values())
+    adapted = _build(network.yaml, class_names)
+    theirs, ours = network.state_dict(), adapted.state_dict()
+    shared = [(index, known.index(name)) for index, name in enumerate(class_names) if name in known]
+    for key, tensor in ours.items():
+        per_class = key.startswith(f"model.{len(adapted.model) - 1}.") and "cv3." in key and key.split(".")[-2] == "2"
+        if per_class and key in theirs and theirs[key].shape[1:] == tensor.shape[1:]:
+            for new, old in shared:
+                tensor[new] = theirs[key][old]
+        elif key in theirs and theirs[key].shape == tensor.shape:
+            tensor.copy_(theirs[key])
+    _restore_epsilon(adapted)
+    return adapted
+
+
+def _build(layout: dict[str, Any], class_names: Sequence[str]) -> Network:
+    head = layout["head"][-1][2]
+    if "Detect" not in head and not head.startswith("Segment"):
+        raise InputError(f"The detector must be an Ultralytics YOLO model for boxes or segmentation, not {head}.")
+    kind = tasks.SegmentationModel if head.startswith("Segment") else tasks.DetectionModel
+    network = kind(deepcopy(layout) | {"nc": len(class_names)}, verbose=False)
+    network.names = dict(enumerate(class_names))
+    return _checked_stride(network)
+
+
+def frozen_layers(network: Network) -> list[Any]:
+    """The layers that training leaves alone: POPCat's pretrained trunk, and nothing of any other model."""
+    return list(network.model[:2]) if isinstance(network.model[1], TorchVision) else []
+
+
+def _restore_epsilon(network: Network) -> None:
+    # Ultralytics sets every batch norm's epsilon to its own value, which pretrained statistics do not expect.
+    for layer in frozen_layers(network):
+        for module in layer.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eps = 1e-5
+
+
+def has_masks(network: Network) -> bool:
+    return isinstance(network.model[-1], Segment)
+
+
+def load(source: str | Path) -> Network:
+    try:
+        network, _ = tasks.load_checkpoint(str(source))
+    except (OSError, RuntimeError, TypeError, EOFError, pickle.UnpicklingError) as error:
+        cause = "it is not an Ultralytics checkpoint" if Path(source).exists() else "there is no such file"
+        raise InputError(f"The detector {source} cannot be loaded: {cause}.") from error
+    if network.task not in ("detect", "segment") or not isinstance(network.model[-1], Detect):
+        raise InputError(f"The detector {source} is not a YOLO model for boxes or segmentation.")
+    return _checked_stride(network)
+
+
+def _checked_stride(network: Network) -> Network:
+    if network.stride.max() > STRIDE:
+        raise InputError("Detectors with a P6 level are not supported. Use the same model without it.")
+    return network
+
+
+def save(network: Network, path: Path, input_side: int) -> None:
+    """Write a checkpoint that stock Ultralytics loads, and runs at the size it was trained for."""
+    task = "segment" if has_masks(network) else "detect"
+    stored = deepcopy(network).cpu().eval()
+    stored.args = {"task": task, "imgsz": input_side}
+    torch.save({"model": stored, "train_args": stored.args}, path)
+
+
+def as_input(pictures: torch.Tensor) -> torch.Tensor:
+    """uint8 BGR (N, H, W, 3) to what Ultralytics' networks take: RGB from 0 to 1, (N, 3, H, W)."""
+    return pictures.flip(-1).permute(0, 3, 1, 2) / 255
+
+
+class Inference(nn.Module):
+    """A fused copy of a network, from pictures to its head's raw outputs. Only likely anchors need decoding.
+
+    Returns class logits (N, classes, anchors) and box distances (N, 4 * bins, anchors); for segmentation also mask
+    coefficients (N, masks, anchors) and prototypes (N, masks, H / 4, W / 4).
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = deepcopy(network).float().eval().requires_grad_(False)
+        head = self.network.model[-1]
+        if getattr(head, "one2one_cv2", None) is not None:
+            head.end2end = False
+        self.network.fuse(verbose=False)
+        for layer in frozen_layers(self.network)[1:]:
+            _fuse_resnet(layer.m)
+        head.training = True
+
+    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
+        outputs = self.network(as_input(pictures))
+        return [outputs[name] for name in ("scores", "boxes", "mask_coefficient", "proto") if name in outputs]
+
+
+@contextmanager
+def quick_trunk(network: Network, dtype: torch.dtype) -> Iterator[None]:
+    """While training, a frozen trunk is replaced by a fused copy of itself at this precision."""
+    layers = frozen_layers(network)[1:]
+    originals = [layer.m for layer in layers]
+    for layer in layers:
+        layer.m = deepcopy(layer.m).eval()
+        _fuse_resnet(layer.m)
+        layer.m.requires_grad_(False).to(dtype=dtype, memory_format=torch.channels_last)
+    try:
+        yield
+    finally:
+        for layer, original in zip(layers, originals, strict=True):
+            layer.m = original
+
+
+def _fuse_resnet(trunk: nn.Sequential) -> None:
+    pairs = [(trunk, "0", "1")]
+    for block in (module for module in trunk.modules() if isinstance(module, BasicBlock)):
+        pairs += [(block, "conv1", "bn1"), (block, "conv2", "bn2")]
+        pairs += [(block.downsample, "0", "1")] if block.downsample else []
+    for owner, convolution, norm in pairs:
+        setattr(owner, convolution, nn.utils.fuse_conv_bn_eval(getattr(owner, convolution), getattr(owner, norm)))
+        setattr(owner, norm, nn.Identity())
+
+
+def loss_function(network: Network) -> Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]:
+    """Ultralytics' loss for this network, less what is not known.
+
+    An object whose target mask is empty teaches only its box. Pixels outside `taught` do not count as background.
+    """
+    network.args = get_cfg(overrides={"overlap_mask": False})
+    criterion = network.init_criterion()
+
+    def known_masks_only(target: torch.Tensor, coefficients: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
+        prototypes, xyxy, area = rest
+        known = target.flatten(1).amax(dim=1) > 0
+        return v8SegmentationLoss.single_mask_loss(
+            target[known], coefficients[known], prototypes, xyxy[known], area[known]
+        )
+
+    strides = [int(stride) for stride in network.stride]
+
+    def loss(outputs: Any, targets: dict[str, torch.Tensor]) -> torch.Tensor:
+        taught = torch.cat([targets["taught"][:, s // 2 :: s, s // 2 :: s].flatten(1) for s in strides], dim=1)
+
+        def known_scores_only(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+            each = nn.functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+            return each * (taught[..., None] | (target > 0))
+
+        for part in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):
+            part.single_mask_loss, part.bce = known_masks_only, known_scores_only
+        return criterion(outputs, targets)[0].sum()
+
+    return loss

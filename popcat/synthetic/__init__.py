@@ -1,0 +1,1 @@
+"""Generated clips with exact truth, for the demo, the tests and the benchmarks."""

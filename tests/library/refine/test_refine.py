@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+
+from popcat import InputError, Settings, Tracks
+from popcat.core import boxes, outlines
+from popcat.core.sampling import fully_visible
+from popcat.corrections.seeds import with_size
+from popcat.progress import unwatched
+from popcat.refine import sam
+from popcat.refine.choose import choose_segmenter
+from popcat.refine.stage import Style, fit_boxes, outline, refine_seeds, tight_boxes
+
+CPU = torch.device("cpu")
+
+
+def mask_iou(a, b):
+    first, second = (outlines.fill(np.zeros((192, 320), np.uint8), polygon, 1) for polygon in (a, b))
+    return (first & second).sum() / (first | second).sum()
+
+
+@pytest.fixture
+def parts(clip):
+    rows = clip.truth[np.isin(clip.truth.frames, (0, 40))]
+    return rows[fully_visible(rows, clip.video.size_wh)][:8]
+
+
+@pytest.mark.parametrize("name", ["sam2", "sam"])
+def test_a_real_sam_outlines_parts_and_keeps_drawn_boxes(clip, parts, name, monkeypatch):
+    monkeypatch.setattr(sam, "PROMPT_BATCH", 3)
+    seeds, _ = refine_seeds(
+        clip.video, parts.without_polygons(), choose_segmenter(Settings(segmenter=name), CPU), unwatched
+    )
+    np.testing.assert_array_equal(seeds.xyxy, parts.xyxy)
+    assert np.mean([mask_iou(a, b) for a, b in zip(seeds.polygons, parts.polygons, strict=True)]) > 0.85
+
+
+def test_sam_finds_the_real_size_of_points(clip, parts):
+    points = with_size(parts.without_polygons(), (56, 56))
+    seeds, _ = refine_seeds(clip.video, points, choose_segmenter(Settings(), CPU), unwatched, (56, 56))
+    assert (
+        boxes.paired_iou(seeds.xyxy, parts.xyxy).mean() > 0.85 > 0.7 > boxes.paired_iou(points.xyxy, parts.xyxy).mean()
+    )
+
+
+def test_a_file_that_is_no_checkpoint(tmp_path):
+    (tmp_path / "sam.pth").write_text("no")
+    with pytest.raises(InputError, match="not a SAM ViT-B"):
+        sam.Sam(CPU, tmp_path / "sam.pth")
+
+
+def test_a_mask_that_missed_is_dropped(clip, parts):
+    class Everything:
+        def segment(self, _picture, xyxy):
+            return [(np.ones((256, 256), np.float32), 1.0)] * len(xyxy)
+
+    thin = parts.changed(xyxy=boxes.from_centres(boxes.centres(parts.xyxy), np.array([40, 15])))
+    assert not outline(clip.video, thin, Everything(), unwatched).has_polygon.any()
+
+
+@pytest.mark.parametrize("margin", [4, -2])
+def test_boxes_are_fitted_as_the_person_draws(margin):
+    tight = np.array([100, 100, 140, 140], np.float32)
+    drawn = Tracks.of(tight + np.array([-1, -1, 1, 1]) * margin, polygons=[boxes.corners(tight)])
+    for stray in (-3, 3):
+        guess = drawn.changed(xyxy=drawn.xyxy + np.array([-1, -1, 1, 1]) * stray)
+        np.testing.assert_allclose(fit_boxes(guess, Style.learn(drawn)).xyxy, drawn.xyxy, atol=1e-3)
+    np.testing.assert_array_equal(tight_boxes(drawn), [tight])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mask_survives_tracing(seed):
+    corners = np.random.default_rng(seed).uniform(0.6, 1, (8, 1)) * 40
+    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    polygon = 60 + corners * np.column_stack([np.cos(angles), np.sin(angles)])
+    assert mask_iou(polygon, outlines.trace(outlines.fill(np.zeros((192, 320), np.uint8), polygon, 1) > 0)) > 0.96
