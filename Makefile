@@ -4,6 +4,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 LABEL_STUDIO := label-studio==1.23.2
 
+# uv compiles nothing as it installs. Without saved bytecode, every process takes several times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint redis browser
 
 install: .venv/installed redis

@@ -1,7 +1,14 @@
+import os
+import sys
+
 import pytest
 
 from popcat.synthetic.conveyor import Conveyor
 from tests.clips import Clip
+
+# The tests start many processes, and each would otherwise compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 @pytest.hookimpl(tryfirst=True)

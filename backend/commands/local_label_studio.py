@@ -27,6 +27,12 @@ def answers(url: str) -> bool:
     return False
 
 
+def environment_for(folder: Path) -> dict[str, str]:
+    # Label Studio reads these names too, and would take the backend's values for its own.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("LABEL_STUDIO_", "REDIS_"))}
+    return inherited | _QUIET | _LOCAL_BACKEND | {"LABEL_STUDIO_BASE_DATA_DIR": str(folder.absolute())}
+
+
 class LocalLabelStudio(Child):
     """`folder` should be new: the password and the token are made for it."""
 
@@ -41,18 +47,7 @@ class LocalLabelStudio(Child):
             "LABEL_STUDIO_PASSWORD": self.password,
             "LABEL_STUDIO_USER_TOKEN": self.token,
         }
-        # Label Studio reads these names too, and would take the backend's values for its own.
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("LABEL_STUDIO_", "REDIS_"))
-        }
-        env = (
-            inherited
-            | _QUIET
-            | _LOCAL_BACKEND
-            | account
-            | {"LABEL_STUDIO_BASE_DATA_DIR": str(folder.absolute())}
-            | variables
-        )
+        env = environment_for(folder) | account | variables
         options = [
             "--no-browser",
             "--internal-host",

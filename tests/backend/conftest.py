@@ -1,8 +1,7 @@
 import pytest
-from popcat_backend.commands.local_label_studio import LocalLabelStudio
 
+from tests.backend.label_studio import new_label_studio
 from tests.backend.stack import Stack
-from tests.clips import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +12,8 @@ def media(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory, media):
-    program = ROOT / ".venv-label-studio" / "bin" / "label-studio"
     local_files = {"LOCAL_FILES_SERVING_ENABLED": "true", "LOCAL_FILES_DOCUMENT_ROOT": str(media)}
-    with LocalLabelStudio(program, tmp_path_factory.mktemp("studio"), **local_files) as running:
+    with new_label_studio(tmp_path_factory.mktemp("studio"), **local_files) as running:
         running.wait()
         yield running
 
@@ -24,5 +22,13 @@ def studio(tmp_path_factory, media):
 def stack(studio, tmp_path_factory):
     """`popcat-backend serve` alone, with its private Redis and workers."""
     with Stack(studio, tmp_path_factory.mktemp("stack"), POPCAT_ALLOWED_HOSTS="localhost") as running:
+        running.serve()
+        yield running
+
+
+@pytest.fixture(scope="session")
+def scripted(studio, tmp_path_factory):
+    """The same with stand-ins for the networks, so that a job on a conveyor clip takes about a second."""
+    with Stack(studio, tmp_path_factory.mktemp("scripted"), scripted=True, POPCAT_ALLOWED_HOSTS="localhost") as running:
         running.serve()
         yield running

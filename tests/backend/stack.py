@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 
 from popcat_backend.commands.connect import connect
@@ -18,7 +19,7 @@ from pydantic import SecretStr
 
 from popcat.formats.label_configs import DONE, RERUN
 from popcat.synthetic.conveyor import KINDS
-from tests.clips import QUICK
+from tests.clips import QUICK, ROOT
 
 PATIENCE = float(os.environ.get("PATIENCE", 300))  # Seconds.
 COMMAND = [sys.executable, "-m", "popcat_backend"]
@@ -33,7 +34,7 @@ def until(condition, seconds=PATIENCE, what="a condition"):
 
 
 class Stack(ExitStack):
-    def __init__(self, studio, folder, **variables):
+    def __init__(self, studio, folder, *, scripted=False, **variables):
         super().__init__()
         self.studio, self.folder, self.port = studio, folder, free_port()
         self.url, self.log = f"http://127.0.0.1:{self.port}", self.enter_context((folder / "log.txt").open("a"))
@@ -46,6 +47,8 @@ class Stack(ExitStack):
             "REDIS_URL": "",
             "BASIC_AUTH_PASS": "",
         } | variables
+        if scripted:
+            self.variables |= {"PYTHONPATH": str(ROOT / "tests/backend/scripted"), "HELD_STAGES": str(folder / "held")}
 
     @property
     def config(self):
@@ -93,6 +96,21 @@ class Stack(ExitStack):
 
     def logged(self):
         return (self.folder / "log.txt").read_text()
+
+    @contextmanager
+    def holding(self, stage):
+        """Meanwhile, a scripted job on the heavy worker goes no further than the start of this stage."""
+        (self.folder / "held").mkdir(exist_ok=True)
+        (self.folder / "held" / stage).touch()
+        try:
+            yield
+        finally:
+            (self.folder / "held" / stage).unlink()
+
+    def entered(self, task, stage, after=0):
+        """Wait until the log, from character `after` on, says that a job of this task has reached a stage."""
+        line = re.compile(rf"task={task} job=\S+ stage {stage}$", re.MULTILINE)
+        until(lambda: line.search(self.logged(), after), what=lambda: f"stage {stage}\n{self.logged()[-3000:]}")
 
     def settle(self):
         """Wait until nothing has been pending for a second."""
