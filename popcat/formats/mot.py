@@ -1,6 +1,7 @@
 """MOTChallenge text: `frame,id,left,top,width,height,score,class,...`."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,11 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
+from popcat.errors import InputError
 from popcat.formats.table import Table, labels_from, read_table
+
+COLUMNS = ("frame", "id", "left", "top", "width", "height", "score", "class", "visibility")
+_ROWS_AT_ONCE = 4096  # Formatting many rows in one call is several times quicker than one by one.
 
 
 def class_numbers(class_names: Sequence[str]) -> Array:
@@ -36,8 +41,25 @@ def parse(table: Table, first_frame: int = 1) -> Tracks:
 
 def read_tracks(path: Path, class_names: Sequence[str]) -> Tracks:
     """A run's own `tracks.txt`."""
-    tracks = parse(read_table(path)).with_class_names([str(number) for number in class_numbers(class_names)])
-    return tracks.changed(class_names=tuple(class_names))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of an empty file.
+            rows = np.loadtxt(path, delimiter=",", usecols=range(8), ndmin=2, encoding="utf-8")
+    except (ValueError, FileNotFoundError):
+        # Someone has edited it. The slower reader takes what a spreadsheet saves, and names the line at fault.
+        table = read_table(path)
+        rows = np.column_stack([table.numbers(column, name) for column, name in enumerate(COLUMNS[:8])])
+    numbers, classes = np.unique(rows[:, 7], return_inverse=True)
+    known = class_numbers(class_names).tolist()
+    if unknown := [number for number in numbers if number not in known]:
+        raise InputError(f"{path} has a box of class {unknown[0]:g}, and the run has no such class.")
+    return Tracks.of(
+        boxes.from_ltwh(rows[:, 2:6]),
+        frames=rows[:, 0] - 1,
+        ids=rows[:, 1],
+        scores=rows[:, 6],
+        classes=np.array([known.index(number) for number in numbers], int)[classes],
+        class_names=class_names,
+    )
 
 
 def write_tracks(path: Path, tracks: Tracks, *, as_truth: bool = False) -> None:
@@ -46,7 +68,11 @@ def write_tracks(path: Path, tracks: Tracks, *, as_truth: bool = False) -> None:
     scores = tracks.scores > 0 if as_truth else np.maximum(tracks.scores, 0.001)
     numbers = class_numbers(tracks.class_names)[tracks.classes]
     columns = np.column_stack([tracks.frames + 1, tracks.ids, boxes.to_ltwh(tracks.xyxy), scores, numbers])
-    np.savetxt(path, columns, "%d,%d,%.2f,%.2f,%.2f,%.2f," + ("%d,%d,1" if as_truth else "%.3f,%d,-1"))
+    line = b"%d,%d,%.2f,%.2f,%.2f,%.2f," + (b"%d,%d,1\n" if as_truth else b"%.3f,%d,-1\n")
+    with path.open("wb") as file:
+        for start in range(0, len(columns), _ROWS_AT_ONCE):
+            rows = columns[start : start + _ROWS_AT_ONCE]
+            file.write(line * len(rows) % tuple(rows.ravel().tolist()))
 
 
 def write_sequence(folder: Path, tracks: Tracks, frame_count: int, size_wh: tuple[int, int], fps: float) -> None:
