@@ -1,8 +1,9 @@
 """The jobs that label a video: from seeds, with a trained model, or with ready-made detectors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from popcat.core.tracks import Tracks
 from popcat.corrections.guidance import Guidance
@@ -13,20 +14,34 @@ from popcat.detect.ensemble import Ensemble
 from popcat.detect.protocol import Detector
 from popcat.errors import InputError
 from popcat.formats.seeds import read_seeds
-from popcat.models import weights
 from popcat.models.device import choose_device
 from popcat.models.model import Model, load_model
 from popcat.progress import Progress
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.stage import propagate
-from popcat.refine.choose import choose_segmenter
-from popcat.refine.stage import REVIEW_OUTLINES, SEED_OUTLINES, refine_seeds
+from popcat.refine.stage import refine
 from popcat.runs import reruns
 from popcat.runs.folder import Run, check_free, staged
 from popcat.runs.labelling import label
 from popcat.settings import Settings
-from popcat.train.trainer import Trainer
+from popcat.train.self_training import self_train
+from popcat.train.stage import train
+from popcat.train.start import starting_point
 from popcat.video import Video, open_video
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """
+    seeds: the person's boxes, with SAM's polygons, and in fixed-box mode with SAM's sizes.
+    propagated: the seeds as they were carried to the frames around them.
+    facts: fields of the report that say what was used.
+    """
+
+    model: Model
+    seeds: Tracks
+    propagated: Tracks
+    facts: dict[str, Any]
 
 
 def annotate(
@@ -47,40 +62,53 @@ def annotate(
     video, out, settings, progress = open_video(video), Path(out), settings or Settings(), progress or Progress()
     check_free(out, seed)
     guidance, earlier = _read_inputs(video, seed, out, start, settings, progress)
-    device = choose_device(settings.device)
-    trackers = choose_trackers(settings, device, progress)
     with staged(out) as folder:
-        with progress.stage("refine") as advance:
-            segmenter = choose_segmenter(settings, device)
-            visible, hidden = in_sight(guidance, video)
-            most = REVIEW_OUTLINES if earlier and len(guidance.previous) else SEED_OUTLINES
-            seeds, refiner = refine_seeds(video, visible.seeds, segmenter, advance, settings.box_size, most)
-            visible, guidance = replace(visible, seeds=seeds), replace(guidance, seeds=Tracks.concat([seeds, hidden]))
-
-        with progress.stage("propagate") as advance:
-            trainer = Trainer.for_videos([(video, seeds)], settings, progress, earlier)
-            size_wh = trainer.model.facts.size_for(video)
-            moved = propagate(video, seeds, size_wh, trackers, settings.positional_filter, advance)
-
-        if checkpoint and checkpoint.exists():
-            progress.note("Reusing the model that an interrupted run had finished.")
-            model = load_model(checkpoint)
-        else:
-            model = trainer.teach(refiner, visible, moved)
-            if checkpoint:
-                with staged(checkpoint) as draft:
-                    model.save(draft, video.size_wh)
-
+        learnt = learn(video, guidance, settings, earlier, progress, checkpoint=checkpoint)
         with progress.stage("prepare"):
-            model.save(folder / "model", video.size_wh)
-            detector = detector_for(model, video, device, polygons=not settings.boxes_only)
-        used = {"detector": "an earlier model" if earlier else settings.detector or weights.TRUNK}
-        facts = {"tracker": "+".join(moved.objects_by_tracker), "objects_by_tracker": moved.objects_by_tracker}
-        facts |= {
-            "segmenter": settings.segmenter,
-            "weights": used | ({"segmenter": segmenter.weights} if segmenter else {}),
-        }
-        return Run(out, *label(video, detector, guidance, moved.trusted, folder, settings, progress, **facts))
+            learnt.model.save(folder / "model", video.size_wh)
+            device = choose_device(settings.device)
+            detector = detector_for(learnt.model, video, device, polygons=not settings.boxes_only)
+        guidance = replace(guidance, seeds=learnt.seeds)
+        labelled = label(video, detector, guidance, learnt.propagated, folder, settings, progress, **learnt.facts)
+        return Run(out, *labelled)
+
+
+def learn(
+    video: Video,
+    guidance: Guidance,
+    settings: Settings,
+    start: Model | None,
+    progress: Progress,
+    *,
+    checkpoint: Path | None = None,
+) -> Learnt:
+    """Refine, propagate, train and self-train. `annotate` describes `start` and `checkpoint`."""
+    trackers = choose_trackers(settings, choose_device(settings.device), progress)
+    visible, hidden = in_sight(guidance, video)
+
+    visible, refiner = refine(video, visible, settings, progress)
+    untrained = starting_point(video, visible.seeds, settings, start)
+    with progress.stage("propagate") as advance:
+        size_wh = untrained.model.facts.size_for(video)
+        moved = propagate(video, visible.seeds, size_wh, trackers, settings.positional_filter, advance)
+    if checkpoint and checkpoint.exists():
+        progress.note("Reusing the model that an interrupted run had finished.")
+        model = load_model(checkpoint)
+    else:
+        trained = train(untrained, refiner, visible, moved, settings, progress)
+        model = self_train(trained, refiner, visible, moved, settings, progress)
+        if checkpoint:
+            with staged(checkpoint) as draft:
+                model.save(draft, video.size_wh)
+
+    facts = {
+        "tracker": "+".join(moved.objects_by_tracker),
+        "objects_by_tracker": moved.objects_by_tracker,
+        "segmenter": settings.segmenter,
+        "weights": {"detector": untrained.source}
+        | ({"segmenter": refiner.segmenter.weights} if refiner.segmenter else {}),
+    }
+    return Learnt(model, Tracks.concat([visible.seeds, hidden]), moved.trusted, facts)
 
 
 def apply(

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict
 
 from popcat.core.records import Versioned
 from popcat.models import yolo
@@ -20,9 +23,14 @@ class ModelFacts(Versioned):
     levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
     """
 
+    model_config = ConfigDict(frozen=True)
+
     frame_side: float
     speed: float = WALKING_SPEED
     levels: int = 1
+
+    def changed(self, **facts: float) -> Self:
+        return self.model_copy(update=facts)
 
     def scale_for(self, size_wh: tuple[int, int]) -> float:
         return self.frame_side / math.sqrt(size_wh[0] * size_wh[1])

@@ -1,6 +1,6 @@
 """Give boxes a polygon, and fit boxes to their polygons in the way that the person draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,13 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.sampling import fully_visible, spread
 from popcat.core.tracks import Tracks
-from popcat.progress import Advance
+from popcat.corrections.guidance import Guidance
+from popcat.models.device import choose_device
+from popcat.progress import Advance, Progress
+from popcat.refine.choose import choose_segmenter
 from popcat.refine.mosaic import outline_objects
 from popcat.refine.protocol import Segmenter
+from popcat.settings import Settings
 from popcat.video import Video
 
 SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
@@ -81,6 +85,15 @@ class Refiner:
             return objects, chosen
         fitted = fit_boxes(outline(self.video, objects[chosen], self.segmenter, advance), self.style)
         return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
+
+
+def refine(video: Video, guidance: Guidance, settings: Settings, progress: Progress) -> tuple[Guidance, Refiner]:
+    """The refine stage: `guidance` with its seeds outlined, and the means to outline more in the person's style."""
+    with progress.stage("refine") as advance:
+        segmenter = choose_segmenter(settings, choose_device(settings.device))
+        most = REVIEW_OUTLINES if len(guidance.previous) else SEED_OUTLINES
+        seeds, refiner = refine_seeds(video, guidance.seeds, segmenter, advance, settings.box_size, most)
+    return replace(guidance, seeds=seeds), refiner
 
 
 def refine_seeds(

@@ -1,4 +1,4 @@
-"""Training batches: small, varied crops of the plates, with cut-outs pasted in."""
+"""Training batches: small, varied crops of the frames, with cut-outs pasted in."""
 
 import math
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from popcat.train.examples import Cutout, Examples, TrainingFrame
 BATCH, CROP = 8, 160
 ZOOMED_OUT = 0.3  # Share of background crops that are taken from a smaller level of the pyramid.
 SHRUNK = 0.2  # Share of pastes that are made much smaller, as objects in the distance are.
-DRAWN_SHARE = 0.35  # Of crops, when there are plates that nobody drew as well.
+DRAWN_SHARE = 0.35  # Of crops, when there are frames that nobody drew as well.
 ON_OBJECT = 0.6  # Share of crops around an object; the rest fall anywhere and teach the background.
 ZOOM = 1.4
 PASTE_ZOOM = 1.5
@@ -61,12 +61,12 @@ class Batches:
         self.side, self.count = CROP, BATCH
         self.turning = examples.turning_classes()
         self.all_turn = bool(self.turning) and self.turning == {cutout.class_index for cutout in examples.cutouts}
-        drawn = np.array([plate.drawn for plate in examples.plates])
+        drawn = np.array([frame.drawn for frame in examples.frames])
         weights = np.where(drawn, DRAWN_SHARE / max(drawn.sum(), 1), (1 - DRAWN_SHARE) / max((~drawn).sum(), 1))
-        self.plate_odds = weights / weights.sum()
+        self.frame_chances = weights / weights.sum()
         # A rare class is pasted as often as a common one.
         classes = np.array([cutout.class_index for cutout in examples.cutouts], int)
-        self.cutout_odds = 1 / np.bincount(classes)[classes] / max(len(set(classes)), 1)
+        self.cutout_chances = 1 / np.bincount(classes)[classes] / max(len(set(classes)), 1)
 
     def next(self) -> dict[str, torch.Tensor]:
         """One batch under the names that Ultralytics' losses read. `img` is uint8 BGR, (N, H, W, 3)."""
@@ -91,13 +91,13 @@ class Batches:
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _crop(self) -> _Crop:
-        crop = self._cut(self._plate())
+        crop = self._cut(self._frame())
         if self.examples.cutouts:
             if self.random.random() < GIANT:
-                index = self.random.choice(len(self.cutout_odds), p=self.cutout_odds)
+                index = self.random.choice(len(self.cutout_chances), p=self.cutout_chances)
                 self._paste_giant(crop, self.examples.cutouts[index])
             room = self.random.uniform(-0.2, 1) * PASTED_AREA * self.side**2
-            for index in self.random.choice(len(self.cutout_odds), MOST_PASTES, p=self.cutout_odds):
+            for index in self.random.choice(len(self.cutout_chances), MOST_PASTES, p=self.cutout_chances):
                 if room > 0:
                     room -= self._paste(crop, self.examples.cutouts[index])
         if crop.xyxy and self.random.random() < OCCLUDE:
@@ -105,8 +105,8 @@ class Batches:
         crop.picture = self._relight(crop.picture)
         return crop
 
-    def _plate(self) -> TrainingFrame:
-        return self.examples.plates[self.random.choice(len(self.plate_odds), p=self.plate_odds)]
+    def _frame(self) -> TrainingFrame:
+        return self.examples.frames[self.random.choice(len(self.frame_chances), p=self.frame_chances)]
 
     def _factor(self, most: float) -> float:
         return most ** self.random.uniform(-1, 1)
@@ -122,15 +122,15 @@ class Batches:
         transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
         return cv2.warpAffine(picture, transform, (self.side, self.side), borderValue=(border,) * 4)
 
-    def _cut(self, plate: TrainingFrame) -> _Crop:
-        objects, size = plate.objects, np.array(plate.picture.shape[1::-1])
+    def _cut(self, frame: TrainingFrame) -> _Crop:
+        objects, size = frame.objects, np.array(frame.picture.shape[1::-1])
         on_object = len(objects) > 0 and self.random.random() < ON_OBJECT
         if on_object:
             box = objects.xyxy[self.random.integers(len(objects))]
             level = int(pyramid.level_of(boxes.extents(box) * self._factor(pyramid.OVERLAP)))
         else:
             level = int(self.random.integers(1, pyramid.MOST_LEVELS)) if self.random.random() < ZOOMED_OUT else 0
-        picture = plate.at_level(level)
+        picture = frame.at_level(level)
         shrink, zoom = picture.shape[1::-1] / size, self._factor(ZOOM) * pyramid.STEP**level
         half = self.side / zoom / 2
         centre = (
@@ -139,7 +139,7 @@ class Batches:
         edge = np.minimum(half * 0.85, size / 2)
         linear = self._linear(zoom, 90 * int(self.random.integers(4)) if self.all_turn else 0)
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
-        xyxy, unknown = (_moved(rows, linear, offset) for rows in (objects.xyxy, plate.unknown))
+        xyxy, unknown = (_moved(rows, linear, offset) for rows in (objects.xyxy, frame.unknown))
         crop = _Crop(
             self._warp(picture, linear / shrink, offset, PADDING_GREY),
             np.zeros((self.side,) * 2, np.int32),
@@ -197,7 +197,7 @@ class Batches:
         )
         bar = boxes.from_centres(self.random.uniform(box[:2], box[2:]), size)
         left, top, right, bottom = boxes.clip(bar, (self.side, self.side)).astype(int)
-        source = self._plate().picture
+        source = self._frame().picture
         crop.picture[top:bottom, left:right] = source[tuple(self.random.integers(source.shape[:2]))]
         crop.owners[top:bottom, left:right] = 0
 

@@ -50,11 +50,11 @@ class Cutout:
 
 @dataclass(frozen=True)
 class Examples:
-    plates: list[TrainingFrame] = field(default_factory=list)
+    frames: list[TrainingFrame] = field(default_factory=list)
     cutouts: list[Cutout] = field(default_factory=list)
 
     def __add__(self, other: "Examples") -> "Examples":
-        return Examples(self.plates + other.plates, self.cutouts + other.cutouts)
+        return Examples(self.frames + other.frames, self.cutouts + other.cutouts)
 
     def turning_classes(self) -> set[int]:
         by_class: dict[int, list[Array]] = {}
@@ -76,22 +76,22 @@ def gather(
     size_wh: tuple[int, int],
     objects: Tracks,
     *,
-    plate_frames: Array,
+    frames: Array,
     cut: Array,
     unknown: Tracks,
     drawn: bool,
 ) -> Examples:
-    """Make plates of `plate_frames`, and cut-outs of the rows marked in `cut`."""
+    """Make training frames of `frames`, and cut-outs of the rows marked in `cut`."""
     factor = np.divide(size_wh, video.size_wh)
     examples = Examples()
-    for frame, picture in video.frames([*plate_frames, *objects.frames[cut]], size_wh):
+    for frame, picture in video.frames([*frames, *objects.frames[cut]], size_wh):
         here = objects.frames == frame
         rows = objects[here].scaled(factor)
         whole = cut[here] & fully_visible(rows, size_wh)
         examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
-        if frame in plate_frames:
+        if frame in frames:
             areas = unknown.on_frame(frame).scaled(factor).xyxy
-            examples.plates.append(
+            examples.frames.append(
                 TrainingFrame(picture, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), areas, drawn)
             )
     return examples

@@ -11,8 +11,8 @@ from popcat.refine.stage import Refiner
 from popcat.train.examples import Examples, gather
 from popcat.video import Video
 
-DRAWN_PLATES = 24
-PROPAGATED_PLATES = 4  # For each seed frame.
+DRAWN_FRAMES = 24
+PROPAGATED_FRAMES = 4  # For each seed frame.
 PROPAGATED_OUTLINES = 16
 HELD = 0.7  # A propagated frame is used while this share of the seeds is still trusted on it.
 
@@ -22,10 +22,10 @@ def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Ex
     seeds, previous = guidance.seeds, guidance.previous.with_class_names(guidance.seeds.class_names)
     rest = previous[np.isin(previous.frames, seeds.frames)]
     objects = Tracks.concat([seeds, rest.without_polygons()])
-    frames = spread(complete_frames(objects), DRAWN_PLATES)
+    frames = spread(complete_frames(objects), DRAWN_FRAMES)
     cut = seeds.has_polygon if seeds.has_polygon.any() else np.ones(len(seeds), bool)
     cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), 200))
-    return gather(video, size_wh, objects, plate_frames=frames, cut=cut, unknown=objects[:0], drawn=True)
+    return gather(video, size_wh, objects, frames=frames, cut=cut, unknown=objects[:0], drawn=True)
 
 
 def from_propagation(
@@ -33,13 +33,13 @@ def from_propagation(
 ) -> Examples:
     """Frames near a seed frame."""
     moved = propagation.trusted
-    frames, counts = np.unique(moved.frames, return_counts=True)
+    reached, counts = np.unique(moved.frames, return_counts=True)
     fullest = np.bincount(seeds.frames).max()
-    usable = frames[(counts >= HELD * fullest) & ~np.isin(frames, seeds.frames)]
-    plates = spread(usable, min(PROPAGATED_PLATES * len(complete_frames(seeds)), DRAWN_PLATES))
+    usable = reached[(counts >= HELD * fullest) & ~np.isin(reached, seeds.frames)]
+    frames = spread(usable, min(PROPAGATED_FRAMES * len(complete_frames(seeds)), DRAWN_FRAMES))
     # The further from its seed, the more a box has to teach.
-    furthest = np.concatenate([plates, [rows.frames[-1] for _, rows in moved.by_id()]])
+    furthest = np.concatenate([frames, [rows.frames[-1] for _, rows in moved.by_id()]])
     moved = moved[np.isin(moved.frames, furthest)]
     rows = spread(np.flatnonzero(fully_visible(moved, refiner.video.size_wh)), PROPAGATED_OUTLINES)
     moved, cut = refiner.refine(moved, rows, advance)
-    return gather(refiner.video, size_wh, moved, plate_frames=plates, cut=cut, unknown=propagation.unknown, drawn=False)
+    return gather(refiner.video, size_wh, moved, frames=frames, cut=cut, unknown=propagation.unknown, drawn=False)

@@ -23,7 +23,7 @@ from popcat.video import Video
 from popcat.video.base import resized
 
 PATCH, MOST_PATCHES = 14, 1200
-STUDIED_PLATES = 6
+STUDIED_FRAMES = 6
 CORE = (0.5, 0.8)  # The part of a box's width and height that is surely the object.
 ALIKE, SURELY_ALIKE = 0.55, 0.75  # Of the drawn objects' own likeness: all of an area, and its best patch.
 MOST_AROUND = 0.2  # The share of the patches around a whole object that may look like it too.
@@ -35,19 +35,19 @@ class LookAlikes:
         from transformers import Dinov2Model  # It takes seconds to import.
 
         self.network = weights.load_transformer(Dinov2Model, weights.DINO).to(device, fast_dtype(device))
-        drawn = [plate for plate in examples.plates if plate.drawn]
+        drawn = [frame for frame in examples.frames if frame.drawn]
         size_wh = drawn[0].picture.shape[1::-1]
         self.video, self.size_wh = video, size_wh
         shrink = min(math.sqrt(MOST_PATCHES * PATCH**2 / math.prod(size_wh)), 1)
         self.columns, self.rows = (max(round(side * shrink / PATCH), 1) for side in size_wh)
         self.cell = np.divide(size_wh, (self.columns, self.rows))
         self.centres = (np.indices((self.columns, self.rows)).T.reshape(-1, 2) + 0.5) * self.cell
-        self.kinds = self._kinds([drawn[n] for n in spread(np.arange(len(drawn)), STUDIED_PLATES)])
+        self.kinds = self._kinds([drawn[n] for n in spread(np.arange(len(drawn)), STUDIED_FRAMES)])
 
     def marked(self, examples: Examples) -> Examples:
-        """The same examples, with the look-alikes on their plates among the unknown areas."""
-        plates = [replace(p, unknown=np.concatenate([p.unknown, self._areas(p)])) for p in examples.plates]
-        return Examples(plates, examples.cutouts)
+        """The same examples, with the look-alikes on their frames among the unknown areas."""
+        frames = [replace(p, unknown=np.concatenate([p.unknown, self._areas(p)])) for p in examples.frames]
+        return Examples(frames, examples.cutouts)
 
     def holds_one(self, box: Tracks) -> bool:
         """Whether this one box of the video looks like a drawn object of its class, and not like a part of one."""
@@ -63,15 +63,15 @@ class LookAlikes:
     def _kinds(self, drawn: list[TrainingFrame]) -> dict[int, Array]:
         """One vector for each class, whose product with the usual patch of that class is 1."""
         cores: dict[int, list[Array]] = {}
-        for plate in drawn:
-            features = self._features(plate.picture)
-            for index, rows in zip(plate.objects.classes, self._cores(plate.objects.xyxy), strict=True):
+        for frame in drawn:
+            features = self._features(frame.picture)
+            for index, rows in zip(frame.objects.classes, self._cores(frame.objects.xyxy), strict=True):
                 cores.setdefault(index, []).append(features[rows])
         by_class = {index: np.concatenate(parts) for index, parts in cores.items()}
         return {index: rows.mean(0) / max(np.median(rows @ rows.mean(0)), 1e-6) for index, rows in by_class.items()}
 
-    def _areas(self, plate: TrainingFrame) -> Array:
-        features, xyxy = self._features(plate.picture), plate.objects.xyxy
+    def _areas(self, frame: TrainingFrame) -> Array:
+        features, xyxy = self._features(frame.picture), frame.objects.xyxy
         likeness = np.max([features @ kind for kind in self.kinds.values()], axis=0)
         alike = likeness > max(ALIKE, np.quantile(likeness, LEAST_BACKGROUND))
         alike &= ~self._within(xyxy, boxes.sizes(xyxy) + self.cell).any(axis=0)

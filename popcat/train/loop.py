@@ -1,13 +1,18 @@
 """The one training loop, for POPCat's detector and for any other Ultralytics model."""
 
+from copy import deepcopy
+
+import numpy as np
 import torch
 from torch.utils._pytree import tree_map_only
 
 from popcat.core.prefetch import prefetch
 from popcat.models import yolo
-from popcat.models.device import fast_dtype, half_precision
+from popcat.models.device import choose_device, fast_dtype, half_precision
 from popcat.progress import Advance
+from popcat.settings import Settings
 from popcat.train.crops import Batches
+from popcat.train.examples import Examples
 from popcat.train.muon import Muon
 
 KERNEL_RATE, NARROW_RATE, BIAS_RATE = 0.006, 0.004, 0.012
@@ -17,7 +22,22 @@ WEIGHT_DECAY = 0.05
 WARM_UP = 0.15
 
 
-def fit(network: yolo.Network, batches: Batches, steps: int, device: torch.device, advance: Advance) -> None:
+def trained_copy(
+    network: yolo.Network,
+    examples: Examples,
+    share: float,
+    settings: Settings,
+    random: np.random.Generator,
+    advance: Advance,
+) -> yolo.Network:
+    """A copy of `network`, trained on `examples` for this share of the `steps` setting."""
+    network, steps = deepcopy(network), max(round(settings.steps * share), 1)
+    batches = Batches(examples, random, vary_colours=not settings.only_seeded)
+    _fit(network, batches, steps, choose_device(settings.device), advance)
+    return network
+
+
+def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.device, advance: Advance) -> None:
     """Train `network` in place, with one cycle of the learning rate."""
     network.to(device, memory_format=torch.channels_last).train().requires_grad_(True)
     frozen = yolo.frozen_layers(network)

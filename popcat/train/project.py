@@ -9,18 +9,19 @@ import numpy as np
 from popcat.core.boxes import Array
 from popcat.core.sampling import complete_frames, spread
 from popcat.core.tracks import Tracks
-from popcat.detect.known import Known
-from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.evaluation.detection import average_precision
 from popcat.models.device import choose_device
-from popcat.models.model import load_model
-from popcat.progress import Progress, part, unwatched
+from popcat.models.model import Model, ModelFacts, load_model
+from popcat.progress import Progress, part
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.stage import refine_seeds
 from popcat.settings import Settings
+from popcat.train import motion
 from popcat.train.examples import Examples, gather
-from popcat.train.self_training import PREDICTABLE_DISCOUNT, is_predictable
-from popcat.train.trainer import Trainer
+from popcat.train.loop import trained_copy
+from popcat.train.scale import frame_side_for, shares_of_frame
+from popcat.train.start import new_network
+from popcat.train.survey import box_detector, sample_frames, survey
 from popcat.video import Video
 
 PLATES = 240  # Over all videos, which bounds the memory.
@@ -52,9 +53,11 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
     It starts from no earlier model, so that a label which was withdrawn leaves no trace.
     """
     videos = [labelled.without(labelled.held_out) for labelled in videos]
-    trainer = Trainer.for_videos([(labelled.video, labelled.truth) for labelled in videos], settings, progress, None)
-    names, facts = trainer.model.class_names, trainer.model.facts
-    segmenter, examples = choose_segmenter(settings, trainer.device), Examples()
+    names, device = Tracks.concat(v.truth[:0] for v in videos).class_names, choose_device(settings.device)
+    facts = ModelFacts(
+        frame_side=frame_side_for([(v.video.size_wh, shares_of_frame(v.truth, v.video.size_wh)) for v in videos])
+    )
+    segmenter, examples = choose_segmenter(settings, device), Examples()
     plates, outlines = (max(total // len(videos), FEWEST_EACH) for total in (PLATES // 2, OUTLINES))
     with progress.stage("refine") as advance:
         for index, labelled in enumerate(videos):
@@ -67,16 +70,16 @@ def train_model(videos: Sequence[LabelledVideo], out: Path, settings: Settings, 
             guesses = guesses[np.isin(guesses.frames, chosen) | ~np.isin(guesses.frames, labelled.truth.frames)]
             examples += _examples(labelled.video, facts.size_for(labelled.video), truth, guesses, plates)
     known = [Tracks.concat([labelled.truth, labelled.guesses]) for labelled in videos]
-    needs = []
-    for rows, labelled in zip(known, videos, strict=True):
-        trainer.fit_to(labelled.video, rows)
-        needs.append((facts.speed, facts.levels))
-    facts.speed, facts.levels = map(max, zip(*needs, strict=True))
+    needs = [motion.facts_for(facts, labelled.video, rows) for rows, labelled in zip(known, videos, strict=True)]
+    facts = facts.changed(speed=max(need.speed for need in needs), levels=max(need.levels for need in needs))
     with progress.stage("train") as advance:
-        trainer.fit(examples, min(len(videos) ** 0.5, LONGEST_TRAINING), advance)
-        looks = (trainer.look_over(labelled.video, Known(), 0, unwatched) for labelled in videos[-LOOKED_OVER:])
-        facts.speed *= PREDICTABLE_DISCOUNT if all(map(is_predictable, looks)) else 1
-    trainer.model.save(out, videos[0].video.size_wh)
+        share, random = min(len(videos) ** 0.5, LONGEST_TRAINING), np.random.default_rng(settings.random_seed)
+        network = trained_copy(new_network(names, settings), examples, share, settings, random, advance)
+        detector = box_detector(Model(network, facts), device)
+        samples = ((v.video, sample_frames(v.video, facts.speed, np.zeros(0, int), 0)) for v in videos[-LOOKED_OVER:])
+        if all(motion.is_predictable(survey(video, detector, frames)[0]) for video, frames in samples):
+            facts = facts.changed(speed=facts.speed * motion.PREDICTABLE_DISCOUNT)
+    Model(network, facts).save(out, videos[0].video.size_wh)
     return [np.unique(rows.frames).tolist() for rows in known]
 
 
@@ -87,7 +90,7 @@ def _examples(video: Video, size_wh: tuple[int, int], truth: Tracks, guesses: Tr
     guessed = spread(np.setdiff1d(guesses.frames, truth.frames), min(plates, 48))
 
     def some(frames: Array, cut: Array, *, drawn: bool) -> Examples:
-        return gather(video, size_wh, objects, plate_frames=frames, cut=cut, unknown=objects[:0], drawn=drawn)
+        return gather(video, size_wh, objects, frames=frames, cut=cut, unknown=objects[:0], drawn=drawn)
 
     cut = objects.has_polygon if truth.has_polygon.any() else is_truth
     return some(drawn, cut, drawn=True) + some(guessed, np.zeros_like(cut), drawn=False)
@@ -96,7 +99,7 @@ def _examples(video: Video, size_wh: tuple[int, int], truth: Tracks, guesses: Tr
 def score_model(model: Path, frames: Sequence[tuple[Video, Tracks]], device: str = "auto") -> float:
     """Mean average precision over classes, in percent, on the frames that have these true boxes."""
     loaded = load_model(model)
-    detector = YoloDetector(loaded, torch_engine(loaded.network, choose_device(device)), polygons=False)
+    detector = box_detector(loaded, choose_device(device))
     found, true = list[Tracks](), list[Tracks]()
     for video, truth in frames:
         size_wh = loaded.facts.size_for(video)

@@ -16,10 +16,10 @@ from popcat.detect import choose
 from popcat.formats import mot
 from popcat.models import yolo
 from popcat.synthetic.conveyor import Conveyor
-from popcat.train import lessons
+from popcat.train import lessons, self_training
 from popcat.train.examples import turns_freely
-from popcat.train.self_training import Quality
-from popcat.train.trainer import Trainer
+from popcat.train.quality import Quality
+from popcat.train.survey import box_detector
 from popcat.video.write import write_video
 from tests.clips import BIN, QUICK, Clip, numbered_video
 
@@ -110,14 +110,15 @@ def test_any_ultralytics_model_can_be_the_start(clip, tmp_path, layout):
 def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypatch):
     weights = []
 
-    def falling(trainer, *_):
-        weights.append(trainer.model.network.model[-1].cv2[0][2].weight.detach().clone())
-        return Quality(agreement=1 / len(weights), steadiness=1)
+    def detector(model, device):
+        weights.append(model.network.model[-1].cv2[0][2].weight.detach().clone())
+        return box_detector(model, device)
 
-    monkeypatch.setattr(Trainer, "_quality", falling)
+    monkeypatch.setattr(self_training, "box_detector", detector)
+    monkeypatch.setattr(self_training, "quality_of", lambda *_: Quality(agreement=1 / len(weights), steadiness=1))
     run = popcat.annotate(clip.path, clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
     kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
-    assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[1])
+    assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[-1])
     assert [note.partition(" made the model worse")[0] for note in run.report.notes[1:]] == [
         "Self-training round 1",
         "Self-training round 2",
@@ -145,7 +146,7 @@ def test_a_frame_with_one_box_teaches_no_background(clip):
     seeds = Tracks.concat([clip.truth.on_frame(0), later[[int(np.abs(later.xyxy[:, 0] - 140).argmin())]]])
     examples = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(seeds))
     alone = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.truth.on_frame(0)))
-    assert len(examples.plates) == 1 and len(examples.cutouts) == len(alone.cutouts) + 1
+    assert len(examples.frames) == 1 and len(examples.cutouts) == len(alone.cutouts) + 1
 
 
 @pytest.mark.parametrize(("degrees", "turns"), [((0, 5, -8, 3), False), ((0, 40, 90, 130), True), ((45,), False)])

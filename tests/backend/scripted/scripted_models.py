@@ -19,7 +19,9 @@ from popcat.models import yolo
 from popcat.progress import Progress
 from popcat.refine.choose import choose_segmenter
 from popcat.synthetic.conveyor import KINDS, RAIL
-from popcat.train.trainer import Trainer
+from popcat.train.loop import trained_copy
+from popcat.train.self_training import self_train
+from popcat.train.stage import train
 
 STEP_SECONDS = 0.005
 SCORE = 0.9
@@ -35,9 +37,11 @@ def install():
     swap(torch_engine, lambda *_, **__: None)
     swap(choose_segmenter, lambda settings, *_: None if settings.segmenter == "none" else BrightnessSegmenter())
     swap(YoloDetector, ColourDetector)
+    swap(train, scripted_train)
+    swap(self_train, scripted_self_train)
+    swap(trained_copy, scripted_copy)
     choose.WORTH_QUANTISING = float("inf")
     os.nice = lambda _: 0  # Or whatever else runs on the machine would hold these short jobs up.
-    Trainer.teach, Trainer.fit = teach, fit
     Progress.stage = holdable(Progress.stage)
 
 
@@ -51,17 +55,28 @@ def network(class_names):
     return SimpleNamespace(names=dict(enumerate(class_names)))
 
 
-def teach(trainer, *_, **__):
-    for stage in ("train", "self-train") if trainer.settings.self_training else ("train",):
-        with trainer.progress.stage(stage) as advance:
-            fit(trainer, None, 1, advance)
-    return trainer.model
+def scripted_train(start, _refiner, _guidance, _propagation, settings, progress):
+    with progress.stage("train") as advance:
+        pass_steps(settings, advance)
+    return start
 
 
-def fit(trainer, _examples, _share, advance, *_, **__):
-    for step in range(trainer.settings.steps):
+def scripted_self_train(trained, _refiner, _guidance, _propagation, settings, progress):
+    if settings.self_training:
+        with progress.stage("self-train") as advance:
+            pass_steps(settings, advance)
+    return trained.model
+
+
+def scripted_copy(network, _examples, _share, settings, _random, advance):
+    pass_steps(settings, advance)
+    return network
+
+
+def pass_steps(settings, advance):
+    for step in range(settings.steps):
         time.sleep(STEP_SECONDS)
-        advance(step / trainer.settings.steps)
+        advance(step / settings.steps)
 
 
 def holdable(stage):

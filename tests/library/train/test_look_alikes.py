@@ -26,7 +26,7 @@ def half_drawn(tmp_path_factory):
 
 def test_undrawn_parts_are_unknown_and_the_belt_is_not(half_drawn):
     examples, alike, undrawn = half_drawn
-    unknown = alike.marked(examples).plates[0].unknown
+    unknown = alike.marked(examples).frames[0].unknown
 
     def covered(points):
         return boxes.coverage(boxes.from_centres(points, np.ones(2)), unknown).max(axis=1) > 0
@@ -45,11 +45,11 @@ def test_only_a_box_around_a_whole_part_holds_one(half_drawn):
 
 @pytest.mark.parametrize("layout", [None, "yolo26n.yaml"])
 def test_an_unknown_area_teaches_nothing(clip, layout):
-    plate = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.seeds)).plates[0]
+    frame = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.seeds)).frames[0]
     network = (yolo.network_from(layout, ["part"]) if layout else yolo.new_network(["part"], masks=False)).train()
 
     def loss(unknown):
-        empty = replace(plate, objects=plate.objects[:0], unknown=np.reshape(unknown, (-1, 4)))
+        empty = replace(frame, objects=frame.objects[:0], unknown=np.reshape(unknown, (-1, 4)))
         batch = Batches(Examples([empty]), np.random.default_rng(0)).next()
         return yolo.loss_function(network)(network(yolo.as_input(batch["img"])), batch).item()
 

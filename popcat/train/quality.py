@@ -1,0 +1,60 @@
+"""Whether a round of self-training did harm, judged without further labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
+from popcat.detect.protocol import Detector
+from popcat.evaluation.detection import average_precision
+from popcat.tracking import link
+from popcat.train.examples import Examples
+from popcat.train.survey import survey
+from popcat.video import Video
+
+PROBE_STRETCHES, PROBE_STEPS = 4, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
+LASTING = 3  # Detections of one object in a stretch, from which it is more than a flicker.
+MOST_LOSS = 0.15  # Smaller changes come from the chance of any training.
+# Imagined successes, which keep one drawn box, or a handful of detections, from deciding.
+PRIOR_DRAWN, PRIOR_DETECTIONS = 5, 20
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Two measures of a detector, each from 0 to 1.
+
+    agreement: its average precision on the frames that a person drew.
+    steadiness: the share of its confident detections, elsewhere, that last more than a moment.
+    """
+
+    agreement: float
+    steadiness: float
+
+    def worse_than(self, other: "Quality") -> bool:
+        return self.agreement < other.agreement - MOST_LOSS or self.steadiness < other.steadiness - MOST_LOSS
+
+
+def quality_of(detector: Detector, video: Video, examples: Examples) -> Quality:
+    return Quality(_agreement(detector, examples), _steadiness(detector, video))
+
+
+def _agreement(detector: Detector, examples: Examples) -> float:
+    frames = [frame for frame in examples.frames if frame.drawn][:PROBE_STRETCHES]
+    detected = detector.detect([frame.picture for frame in frames])
+    found = Tracks.concat(rows.changed(frames=number) for number, rows in enumerate(detected))
+    drawn = Tracks.concat(frame.objects.changed(frames=number) for number, frame in enumerate(frames))
+    agreed = len(drawn) * average_precision(found, drawn)[0] / 100
+    return (agreed + PRIOR_DRAWN) / (len(drawn) + PRIOR_DRAWN)
+
+
+def _steadiness(detector: Detector, video: Video) -> float:
+    seen, _ = survey(video, detector, _probe_frames(len(video)))
+    confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
+    lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= LASTING)
+    return float((lasting + PRIOR_DETECTIONS) / (confident.sum() + PRIOR_DETECTIONS))
+
+
+def _probe_frames(frame_count: int) -> Array:
+    starts = np.linspace(0, max(frame_count - PROBE_STEPS, 0), PROBE_STRETCHES + 1)[1:].astype(int)
+    return np.unique(np.minimum(np.add.outer(starts, np.arange(PROBE_STEPS)), frame_count - 1))

@@ -1,0 +1,56 @@
+"""Run a model in training over a sample of the video. Training reaches the labelling pass only through this module."""
+
+import numpy as np
+import torch
+
+from popcat.core.boxes import Array
+from popcat.core.sampling import spread
+from popcat.core.tracks import Tracks
+from popcat.corrections.guidance import Guidance
+from popcat.detect.known import Known
+from popcat.detect.observe import Observations, observe, stride_for
+from popcat.detect.protocol import Detector
+from popcat.detect.yolo import YoloDetector, torch_engine
+from popcat.models.model import Model
+from popcat.progress import Advance, unwatched
+from popcat.tracking.tracker import build_tracks
+from popcat.video import Video
+
+# Seven detections are enough to tell a track from a flicker; twelve such stretches cost about what training does.
+STRETCHES, STRETCH_STEPS = 12, 7
+SEED_STRETCHES = 4  # Further stretches, which start on drawn frames so that the drawn objects are followed.
+ROUND_OFFSET = 0.37  # Of the space between stretches. No small multiple is whole, so each round sees other frames.
+
+
+def survey(
+    video: Video,
+    detector: Detector,
+    frames: Array,
+    guidance: Guidance | None = None,
+    propagated: Tracks | None = None,
+    *,
+    only_seeded: bool = False,
+    advance: Advance = unwatched,
+) -> tuple[Observations, Tracks]:
+    """What the detector sees on these frames, and the tracks that this makes."""
+    guidance = guidance or Guidance(Tracks.of())
+    known = Known(guidance.seeds, propagated or Tracks.of(), guidance.previous)
+    seen = observe(video, detector, frames, known, advance)
+    return seen, build_tracks(seen, guidance, only_seeded=only_seeded)
+
+
+def box_detector(model: Model, device: torch.device) -> YoloDetector:
+    return YoloDetector(model, torch_engine(model.network, device), polygons=False)
+
+
+def sample_frames(video: Video, speed: float, seed_frames: Array, round_: int) -> Array:
+    """Short stretches across the video and from each seed, so that the cost does not grow with its length."""
+    stride = stride_for(speed, video)
+    span = STRETCH_STEPS * stride
+    if len(video) <= STRETCHES * span:
+        return np.union1d(np.arange(0, len(video), stride), seed_frames)
+    offset = (0.5 + ROUND_OFFSET * round_) % 1
+    starts = (np.arange(STRETCHES) + offset) * (len(video) - span) / STRETCHES
+    starts = np.concatenate([starts.astype(int), spread(seed_frames, SEED_STRETCHES)])
+    frames = np.add.outer(starts, np.arange(0, span, stride)).ravel()
+    return np.unique(frames[frames < len(video)])
