@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import popcat
 from popcat.cli.bars import Bars
-from popcat.cli.labelling import Device
+from popcat.cli.options import Device
 
 app = typer.Typer(help="Make an AVA-style action dataset.", no_args_is_help=True)
 

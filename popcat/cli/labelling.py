@@ -8,9 +8,11 @@ from typer import Argument, Option
 
 import popcat
 from popcat.cli.bars import Bars
+from popcat.cli.options import Device
 from popcat.settings import SegmenterName, Settings, TrackerName
 
 if TYPE_CHECKING:
+    from popcat.core.tracks import Tracks
     from popcat.runs.folder import Run
 
 app = typer.Typer()
@@ -19,7 +21,6 @@ _DEFAULTS = Settings()
 VideoArgument = Annotated[Path, Argument(help="A video file, or a folder of frames.")]
 Out = Annotated[Path, Option(help="The folder to write the run into.")]
 BoxesOnly = Annotated[bool, Option("--boxes-only", help="Make no polygons.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")]
 
 
 @app.command()
@@ -27,7 +28,12 @@ def annotate(
     context: typer.Context,
     video: VideoArgument,
     seed: Annotated[Path, Option(help="Boxes or points: MOT, Label Studio JSON, CVAT XML, YOLO text or CSV.")],
-    out: Out,
+    out: Annotated[Path, Option(help="The folder to write the run into. Reusing a run's folder corrects that run.")],
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A name for a class that the seed file leaves unnamed. Repeat it, in their order."),
+    ] = None,
+    model: Annotated[Path | None, Option(help="A model to start from: a run's model/ folder, or from `train`.")] = None,
     box_size: Annotated[
         tuple[float, float] | None, Option(metavar="W H", help="Take seeds as centre points with boxes of this size.")
     ] = None,
@@ -44,10 +50,14 @@ def annotate(
     device: Device = _DEFAULTS.device,
     random_seed: int = _DEFAULTS.random_seed,
 ) -> None:
-    """Label a video from boxes on one or more frames."""
+    """Label a video from boxes on one or more frames.
+
+    To correct a run, add boxes on more frames to the seed file, and annotate into the same --out again.
+    """
     settings = Settings.checked(**{name: context.params[name] for name in Settings.model_fields})
     with Bars() as bars:
-        run = popcat.annotate(video, seed, out, settings, progress=bars)
+        seeds = _named_seeds(seed, video, out, label) if label else seed
+        run = popcat.annotate(video, seeds, out, settings, start=model, progress=bars)
     _summarise(run)
 
 
@@ -83,8 +93,29 @@ def track(
     _summarise(run)
 
 
+def _named_seeds(seed: Path, video: Path, out: Path, labels: list[str]) -> "Tracks":
+    """The seeds with `labels` for classes that are only numbered, in the order of the numbers."""
+    from popcat.runs.folder import check_free
+
+    check_free(out, seed)
+    names = tuple(label.strip() for label in labels)
+    if not all(names) or len({name.casefold() for name in names}) < len(names):
+        raise popcat.InputError("Each --label needs a name of its own.")
+    seeds = popcat.read_seeds(seed, popcat.open_video(video))
+    found = seeds.class_names
+    if set(found) == set(names):
+        return seeds
+    if found != ("object",) and not all(name.isdecimal() for name in found):
+        raise popcat.InputError(f"{seed.name} names its classes already: {', '.join(found)}. Leave out --label.")
+    if len(found) != len(names):
+        classes = "one class" if len(found) == 1 else f"the classes {', '.join(found)}"
+        raise popcat.InputError(f"{seed.name} has {classes}. Give one --label for each class, not {len(names)}.")
+    in_order = sorted(found, key=int) if len(found) > 1 else found
+    return seeds.with_class_names(in_order).changed(class_names=names)
+
+
 def _summarise(run: "Run") -> None:
     tracks = len(set(run.tracks.ids.tolist()))
     print(f"{tracks} tracks, {len(run.tracks)} boxes on {run.report.video.frames} frames, in {run.folder}")
-    if run.report.review_frames:
-        print(f"Frames most worth checking: {', '.join(map(str, run.report.review_frames))}")
+    for question in run.report.questions:
+        print(f"frame {question.frame}: {question.reason}")
