@@ -1,4 +1,4 @@
-"""`preview`, `evaluate` and `export`."""
+"""`preview`, `count`, `evaluate` and `export`."""
 
 import json
 from dataclasses import asdict
@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import popcat
 from popcat.cli.bars import Bars
+from popcat.cli.options import NumberLists, RunsArgument
 
 app = typer.Typer()
 
@@ -22,6 +23,30 @@ def preview(run: RunArgument) -> None:
     with Bars() as bars:
         paths = popcat.preview(run, progress=bars)
     print(*paths, sep="\n")
+
+
+@app.command(cls=NumberLists)
+def count(
+    runs: RunsArgument,
+    out: Annotated[Path, Option(help="The folder for the tables. An earlier count there is replaced.")],
+    line: Annotated[
+        tuple[float, float, float, float] | None, Option(metavar="X1 Y1 X2 Y2", help="The ends of a line, in pixels.")
+    ] = None,
+    zone: Annotated[
+        list[float] | None,
+        Option(metavar="X Y X Y ...", help="The corners of a zone, in pixels. Two corners make a rectangle."),
+    ] = None,
+    separate: Annotated[bool, Option("--separate", help="Follow no object from one run into the next.")] = False,
+) -> None:
+    """Count the crossings of a line, or the visits to a zone.
+
+    Give the consecutive files of one recording in order, and they add up to the count of the whole.
+    """
+    with Bars() as bars:
+        counts = popcat.count(runs, out, line=line, zone=zone or None, separate=separate, progress=bars)
+    for name, figures in counts.totals().items():
+        print(f"{name}:", ", ".join(f"{value} {figure.replace('_', ' ')}" for figure, value in figures.items()))
+    print(f"The tables are in {out}")
 
 
 @app.command()
