@@ -15,10 +15,13 @@ from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.formats.label_configs import DEFAULT_RATE
 from popcat.video.base import Timeline
+from popcat.video.rate import pictures_shown, rate_of
+
+__all__ = ["Json", "Keyframes", "Player", "rate_of", "thinned", "value_of"]
 
 Json = dict[str, Any]
 TOLERANCE = 1.0  # Pixels that the editor's interpolation may stray from the track.
-_SEEK_OFFSET = 0.002  # The player seeks this far past a frame's time.
+_COUNT_SLACK = 1.001  # The player rounds its count of frames, up or down.
 _COMMON_RATES = (DEFAULT_RATE, 25, 30, 29.97, 60, 59.94, 50, 23.976)
 
 
@@ -32,8 +35,7 @@ class Player:
     @cached_property
     def shown(self) -> Array:
         """For each of the player's frames, from 0, the index of the picture that it shows."""
-        seconds = np.arange(max(round(self.video.duration * self.rate), 1)) / self.rate + _SEEK_OFFSET
-        return np.maximum(np.searchsorted(self.video.times, seconds, "right") - 1, 0)
+        return pictures_shown(self.video, self.rate)
 
     def number_of(self, frame: int) -> int:
         """The frame number at which the editor shows a picture, or the next one that it does show."""
@@ -52,14 +54,11 @@ class Player:
         count, duration = value.get("framesCount"), value.get("duration")
         if not count or not duration:
             return self
-        rates = (self.rate, self.video.fps, *_COMMON_RATES)
-        rate = next((rate for rate in rates if abs(duration * rate - count) <= 1.001), count / duration)
-        return self if rate == self.rate else Player(self.video, rate)
-
-
-def rate_of(video: Timeline) -> float:
-    """The rate at which the player shows each picture once."""
-    return round(video.fps, 6)
+        if abs(duration * self.rate - count) <= _COUNT_SLACK:
+            return self
+        rates = (self.video.fps, rate_of(self.video), *_COMMON_RATES)
+        rate = next((rate for rate in rates if abs(duration * rate - count) <= _COUNT_SLACK), count / duration)
+        return Player(self.video, rate)
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def value_of(track: Tracks, player: Player, exact_frames: Collection[int] = ()) 
     return {
         "labels": [track.class_names[track.classes[0]]],
         "framesCount": len(player.shown),
-        "duration": round(player.video.duration, 6),
+        "duration": round(player.video.playing_time, 6),
         "sequence": sequence,
     }
 

@@ -1,133 +1,179 @@
 """A video file, through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from popcat.core.boxes import Array
-from popcat.core.limits import MOST_FRAMES
-from popcat.errors import InputError
-from popcat.video.base import Video, check_limits, resized
+from popcat.progress import Advance
+from popcat.video.appearance import Appearance
+from popcat.video.base import Video, check_limits
+from popcat.video.container import (
+    cut_short,
+    family_of,
+    has_browser_clock,
+    open_container,
+    picture_stream,
+    plays_in_browser,
+    refusing_unreadable,
+)
+from popcat.video.contrast import Stretch, sample_indices
+from popcat.video.decoder import FURTHEST_REORDERING, Decoded, Decoder
+from popcat.video.packets import Packets, read_packets
 
-# Only containers that hold their own pictures: a playlist would make FFmpeg open other files and addresses.
-_SAFE = {"format_whitelist": "mov,matroska,webm,avi,mpegts,mpeg,flv,asf,ogg,gif", "protocol_whitelist": "file"}
-_INDEXED = {"mov", "matroska"}  # Containers whose timestamps can be trusted for seeking.
-_PLAYABLE = {"mov": {"h264", "av1", "vp9"}, "matroska": {"h264", "av1", "vp8", "vp9"}}
-_MISSING_AT_END = 2  # Packets at the end that may decode to nothing in a sound file.
+_WORTH_A_SEEK = 8  # Pictures. A seek empties the decoder's threads, which costs about as much as decoding these.
+_STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf", "mxf"}  # FFmpeg estimates the length of the others.
+_EMPTY_PACKET_BYTES = 8  # MPEG-4 says "the same again" in a packet this small, which decodes to nothing.
 
 
 @dataclass(frozen=True, eq=False)
 class FileVideo(Video):
-    """`stamps` are the frames' timestamps and `keyframes` their indices; both are empty where seeking is unsafe."""
+    """`places` gives each frame's place among the packets, of which some are never shown."""
 
-    stamps: Array
-    keyframes: Array
-    quarter_turns: int
+    packets: Packets
+    places: Array
+    appearance: Appearance
+
+    def damaged_frames(self, advance: Advance) -> list[int]:
+        repeats = set(self.packets.places[self.packets.sizes <= _EMPTY_PACKET_BYTES].tolist())
+        rows, damaged = np.argsort(self.packets.places)[self.places], np.zeros(len(self), bool)
+        for index, (place, picture) in enumerate(zip(self.places, self._decoded(range(len(self))), strict=True)):
+            if picture.frame.is_corrupt if picture.place == place else place not in repeats:
+                # Frames that are shown just before this one, but stored after it, are built from it.
+                near = slice(max(index - FURTHEST_REORDERING, 0), index + 1)
+                damaged[near] |= rows[near] >= rows[index]
+            advance((index + 1) / len(self))
+        return np.flatnonzero(damaged).tolist()
 
     def _read(self, wanted: list[int], size_wh: tuple[int, int]) -> Iterator[Array]:
-        stored_wh = size_wh[::-1] if self.quarter_turns % 2 else size_wh
-        with open_container(self.path) as container:
-            container.streams.video[0].thread_type = "AUTO"
-            decoded, position, frame = self._decode(container, 0), -1, None
-            for index in wanted:
-                keyframe = int(self.keyframes[self.keyframes <= index].max(initial=0))
-                if keyframe > position + 8:
-                    container.seek(int(self.stamps[keyframe]), stream=container.streams.video[0])
-                    decoded = self._decode(container, keyframe)
-                while position < index and (step := next(decoded, None)):
-                    position, frame = step
-                if frame is None or position < index - _MISSING_AT_END:
-                    raise _cut_short(self.path)
-                picture = resized(frame.to_ndarray(format="bgr24"), stored_wh)
-                yield np.ascontiguousarray(np.rot90(picture, self.quarter_turns))
+        for picture in self._pixels(wanted):
+            yield self.appearance.upright(
+                picture if picture.dtype == np.uint8 else self._stretch.apply(picture), size_wh
+            )
 
-    def _decode(self, container: InputContainer, start: int) -> Iterator[tuple[int, av.VideoFrame]]:
-        try:
-            for count, frame in enumerate(container.decode(video=0), start):
-                timed = len(self.stamps) and frame.pts is not None
-                yield int(np.searchsorted(self.stamps, frame.pts or 0)) if timed else count, frame
-        except av.FFmpegError as error:
-            raise _cut_short(self.path) from error
+    @cached_property
+    def _stretch(self) -> Stretch:
+        return Stretch.of(self._pixels(sample_indices(len(self))))
+
+    def _pixels(self, wanted: list[int]) -> Iterator[Array]:
+        reformatter, last = VideoReformatter(), None
+        for picture in self._decoded(wanted):
+            pixels = self.appearance.pixels(picture.frame, reformatter)
+            # A frame that needs no conversion shares its memory with the decoder, which may show it again.
+            yield pixels.copy() if picture is last or picture.frame.format.name == "bgr24" else pixels
+            last = picture
+
+    def _decoded(self, wanted: Iterable[int]) -> Iterator[Decoded]:
+        """Decode with threads until there is a sign of damage, and from there without, to lose no more than must be."""
+        places = self.places[list(wanted)].tolist()
+        done = 0
+        with refusing_unreadable(self.path.name):
+            for threads in (True, False):
+                if done == len(places):
+                    return
+                with closing(Decoder(self.path, self.packets, threads=threads)) as decoder:
+                    for picture in _shown_at(places[done:], decoder):
+                        if threads and (picture.place != places[done] or picture.frame.is_corrupt):
+                            break
+                        done += 1
+                        yield picture
 
 
-def open_container(path: Path) -> InputContainer:
-    return av.open(str(path), container_options=_SAFE, metadata_errors="replace")
+def _shown_at(places: list[int], decoder: Decoder) -> Iterator[Decoded]:
+    """For each of these rising places, its picture; failing that, the last one before it, or else the first of all."""
+    starts = np.union1d([0], np.flatnonzero(decoder.packets.is_keyframe))
+    start_places = np.maximum.accumulate(decoder.packets.places[starts])
+    pictures: Iterator[Decoded] = iter(())
+    current: Decoded | None = None
+    for place in places:
+        nearest = int(np.searchsorted(start_places, place, "right")) - 1 - decoder.keyframes_to_settle
+        if current is None or (nearest > 0 and start_places[nearest] > current.place + _WORTH_A_SEEK):
+            current, pictures = _first_picture(decoder, starts[: max(nearest, 0) + 1], place)
+        while current.place < place and (following := next(pictures, None)):
+            if following.place > place:
+                pictures = chain([following], pictures)
+                break
+            current = following
+        yield current
+
+
+def _first_picture(decoder: Decoder, starts: Array, place: int) -> tuple[Decoded, Iterator[Decoded]]:
+    """Go back through the keyframes `starts`, in growing steps, to one whose first picture is not after `place`."""
+    back = 1
+    while True:
+        row = int(starts[max(len(starts) - back, 0)])
+        pictures = decoder.pictures_from(row)
+        first = next(pictures, None)
+        if first and (first.place <= place or row == 0):
+            return first, pictures
+        if row == 0:
+            raise cut_short(decoder.path.name)
+        back = max(2 * back, 1 + decoder.keyframes_to_settle)
 
 
 def open_file(path: Path) -> FileVideo:
-    try:
-        with open_container(path) as container:
-            if not container.streams.video:
-                raise InputError(f"{path.name} has no picture.")
-            stream = container.streams.video[0]
-            check_limits(path, stream.frames, (stream.width, stream.height))
-            first = next(container.decode(stream), None)
-        if first is None:
-            raise _cut_short(path)
-        with open_container(path) as container:
-            return _index(path, container, first)
-    except av.FFmpegError as error:
-        raise InputError(f"{path.name} is not a video that can be read, or it is truncated.") from error
+    with refusing_unreadable(path.name), open_container(path) as container:
+        stream = picture_stream(container, path.name)
+        check_limits(path.name, 0 if family_of(stream) == "avi" else stream.frames, (stream.width, stream.height))
+        packets = read_packets(container, stream)
+        check_limits(path.name, len(packets), (stream.width, stream.height))
+        if not len(packets) or _is_truncated(container, stream, packets):
+            raise cut_short(path.name)
+        first, places = _opening(path, packets)
+        check_limits(path.name, len(places), (first.width, first.height))
+        # An opening picture that is out of its place takes the time just before the next one's.
+        rows = np.argsort(packets.places)[np.r_[places[1:2] - 1, places[1:]] if _has_gap(packets, places) else places]
+        times, duration = packets.timing(rows, stream)
+        appearance = Appearance.of(first, stream)
+        has_sound = has_browser_clock(stream) and container.streams.audio
+        return FileVideo(
+            size_wh=appearance.size_wh,
+            times=times,
+            duration=duration,
+            sound_end=(container.duration or 0) / av.time_base if has_sound else 0.0,
+            path=path,
+            plays_in_browser=plays_in_browser(stream),
+            packets=packets,
+            places=places,
+            appearance=appearance,
+        )
 
 
-def _index(path: Path, container: InputContainer, first: av.VideoFrame) -> FileVideo:
-    """Read every packet's timestamp, without decoding."""
-    stream, family = container.streams.video[0], container.format.name.split(",")[0]
-    origin = (container.start_time or 0) / av.time_base
-    packets, count, end = [], 0, 0.0
-    for packet in container.demux():
-        stamp = packet.pts if packet.pts is not None and family != "avi" else packet.dts
-        if not packet.size or stamp is None:
-            continue
-        end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index == stream.index:
-            count += not packet.is_corrupt
-            if not packet.is_discard:
-                packets.append((stamp, packet.is_keyframe, packet.duration or 0))
-            if count > MOST_FRAMES:
-                break
-    check_limits(path, count, (first.width, first.height))
-    promised = (container.duration or 0) / av.time_base
-    if family == "avi" and stream.frames and stream.time_base:
-        promised = float(stream.frames * stream.time_base)
-    if not packets or (family == "mov" and count < stream.frames and not _edited(stream, end)) or _short(end, promised):
-        raise _cut_short(path)
-    stamps, is_key, lengths = np.array(sorted(packets), np.int64).T
-    tick = float(stream.time_base or 0)
-    times = stamps * tick - (0 if family in _INDEXED else min(origin, stamps[0] * tick))
-    last = lengths[-1] * tick or (times[-1] - times[-2] if len(times) > 1 else 1 / 25)
-    turns = round(first.rotation / 90) % 4
-    # Browsers widen or heighten non-square pixels, and never shrink them.
-    ratio = float(stream.sample_aspect_ratio or 1)
-    size = (round(first.width * max(ratio, 1)), round(first.height / min(ratio, 1)))
-    seekable = family in _INDEXED and bool((np.diff(stamps) > 0).all())
-    codec = stream.codec_context.codec.canonical_name
-    return FileVideo(
-        size_wh=size[::-1] if turns % 2 else size,
-        times=np.maximum(times, 0),
-        duration=float(times[-1] + last),
-        path=path,
-        stamps=stamps if seekable else stamps[:0],
-        keyframes=np.flatnonzero(is_key * seekable),
-        quarter_turns=turns,
-        plays_in_browser=codec in _PLAYABLE.get(family, ()) and container.metadata.get("major_brand") != "qt  ",
-    )
+def _has_gap(packets: Packets, places: Array) -> bool:
+    return not packets.order_is_known and len(places) > 1
 
 
-def _edited(stream: av.VideoStream, end: float) -> bool:
-    """Whether the packets reach the stream's stated end, as when an edit list leaves out the others."""
-    return end >= float((stream.duration or 0) * (stream.time_base or 0)) - 1e-3
+def _opening(path: Path, packets: Packets) -> tuple[av.VideoFrame, Array]:
+    """The first picture, and the places of the video's frames.
+
+    A recording that starts between keyframes opens with packets that no player can show. They are not frames.
+    """
+    places = np.sort(packets.places[packets.is_shown])
+    with closing(Decoder(path, packets, threads=False)) as decoder:
+        opening = list(islice(decoder.pictures_from(0), 1 if packets.order_is_known else 2))
+        if not opening or not len(places):
+            raise cut_short(path.name)
+        starts_with_damage = decoder.rejected_a_packet and packets.is_keyframe[0]
+    if not starts_with_damage:
+        places = places[(places == opening[0].place) | (places >= opening[-1].place)]
+    return opening[0].frame, places
 
 
-def _short(end: float, promised: float) -> bool:
-    return end < promised - max(0.25, 0.02 * promised)
-
-
-def _cut_short(path: Path) -> InputError:
-    return InputError(
-        f"{path.name} is truncated or damaged: some of its frames cannot be read. Copy or export it again."
-    )
+def _is_truncated(container: InputContainer, stream: av.VideoStream, packets: Packets) -> bool:
+    family, end, tick = family_of(stream), packets.end_of_all_streams, float(stream.time_base or 0)
+    if family not in _STATE_THEIR_LENGTH:
+        return False
+    # An edit list may leave packets out, but the rest then reach the stream's stated end.
+    if family == "mov" and packets.whole_count < stream.frames and end < (stream.duration or 0) * tick - 1e-3:
+        return True
+    promised = stream.frames * tick if family == "avi" and stream.frames else (container.duration or 0) / av.time_base
+    length = end - min(packets.seconds.min(), 0)
+    return bool(length < promised - max(0.25, 0.02 * promised))  # Muxers round, and some add the last frame's length.
