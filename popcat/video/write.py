@@ -15,7 +15,13 @@ _TICKS = 90_000
 
 
 def write_video(
-    path: Path, pictures: Iterable[Array], fps: float, times: Iterable[float] | None = None, quality: int = 20
+    path: Path,
+    pictures: Iterable[Array],
+    fps: float,
+    times: Iterable[float] | None = None,
+    quality: int = 20,
+    *,
+    most_bits_per_second: int | None = None,
 ) -> None:
     """Encode BGR pictures as H.264 in MP4, at a steady rate or at the given seconds. `quality` is x264's CRF."""
     pictures = iter(pictures)
@@ -25,6 +31,8 @@ def write_video(
     size = width + width % 2, height + height % 2
     with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         options = {"crf": str(quality), "preset": "veryfast", "g": "60"}
+        if most_bits_per_second:
+            options |= {"maxrate": str(most_bits_per_second), "bufsize": str(most_bits_per_second)}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height = size
         stream.pix_fmt = "yuv420p"
