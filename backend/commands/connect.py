@@ -29,7 +29,7 @@ def connect(
     api, url = LabelStudio(config), url.rstrip("/")
     created = project is None
     if project is None:
-        project = api.create_project(title, video_config(labels or ["object"]))
+        project = api.create_project(title, video_config(labels or ["object"]), hide=("fps", "original_video"))
     elif (current := api.get(f"/api/projects/{project}/")["label_config"]).strip() in ("", "<View></View>"):
         api.patch(f"/api/projects/{project}/", {"label_config": video_config(labels or ["object"])})
     elif missing := set(labels) - set(read_controls(current).labels):

@@ -1,9 +1,11 @@
 """Label Studio's API, at the configured address. The token goes nowhere else, and never across a redirect."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 from popcat_backend.config import Config
@@ -13,10 +15,17 @@ from popcat.errors import InputError
 
 Json = dict[str, Any]
 PAGE = 100
+# In pixels: with the id and the video, a status fills a window 1280 wide.
+_WIDTHS = {"tasks:data.status": 700, "tasks:data.source_video": 300}
+_OVER_THE_LIMIT = re.compile("Maximum total size of all files|DATA_UPLOAD_MAX_MEMORY_SIZE")
 TOKEN_REMEDY = (
     "Set LABEL_STUDIO_API_KEY to a Personal Access Token from Account & Settings in Label Studio, "
     "and restart the backend."
 )
+
+
+class TooLarge(InputError):
+    """Label Studio, or a proxy in front of it, does not take a request of this size."""
 
 
 class LabelStudio:
@@ -32,15 +41,19 @@ class LabelStudio:
         # A personal access token is a JWT, which is traded for a short-lived one. A legacy token is used as it is.
         self._personal = self._key.count(".") == 2
         self._header = "" if self._personal else f"Token {self._key}"
+        self._public_url: str | None = None
 
     @contextmanager
-    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    def stream(
+        self, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> Iterator[httpx.Response]:
         """An authorised request, with its body not yet read."""
         try:
             for fresh in (not self._header, True):
                 if fresh and self._personal:
                     self._refresh()
-                with self._client.stream(method, path, headers={"Authorization": self._header}, **options) as response:
+                authorised = (headers or {}) | {"Authorization": self._header}
+                with self._client.stream(method, path, headers=authorised, **options) as response:
                     if response.status_code != 401:
                         yield response
                         return
@@ -52,21 +65,31 @@ class LabelStudio:
 
     def _refresh(self) -> None:
         response = self._client.post("/api/token/refresh/", json={"refresh": self._key})
+        self._check_is_api(response)
         if not response.is_success:
             raise Unavailable(f"Label Studio refuses the API token ({response.status_code}). {TOKEN_REMEDY}")
         self._header = f"Bearer {response.json()['access']}"
 
+    def _check_is_api(self, response: httpx.Response) -> None:
+        """A proxy's own 404, or one from a wrong sub-path, must not pass for a deleted project."""
+        status, request = response.status_code, response.request
+        if response.is_server_error or status == 429:
+            raise Unavailable(f"Label Studio answered {status} to {request.method} {request.url.path}.")
+        is_json = "json" in response.headers.get("content-type", "")
+        if response.is_redirect or not (is_json or (response.is_success and not response.content)):
+            raise Unavailable(f"{self.url} did not answer as Label Studio's API ({status}). Check LABEL_STUDIO_URL.")
+
     def call(self, method: str, path: str, **options: Any) -> Any:
         with self.stream(method, path, **options) as response:
             response.read()
+        if response.status_code == 413 or (response.status_code == 400 and _OVER_THE_LIMIT.search(response.text)):
+            raise TooLarge(
+                f"{method} {path} is too large for Label Studio. Raise its DATA_UPLOAD_MAX_MEMORY_SIZE, "
+                "or the limit of the proxy in front of it (client_max_body_size in nginx)."
+            )
+        self._check_is_api(response)
         if response.status_code == 404:
             raise Gone(f"Label Studio has no {path}.")
-        if response.is_server_error or response.status_code == 429:
-            raise Unavailable(f"Label Studio answered {response.status_code} to {method} {path}.")
-        if response.is_redirect or (response.content and "json" not in response.headers.get("content-type", "")):
-            raise Unavailable(
-                f"{self.url} did not answer as Label Studio's API ({response.status_code}). Check LABEL_STUDIO_URL."
-            )
         if not response.is_success:
             body = response.json()
             detail = body.get("validation_errors") or body.get("detail") or body if isinstance(body, dict) else body
@@ -113,19 +136,37 @@ class LabelStudio:
             return task
         raise Gone(f"Project {project} has no task {id_}.")
 
+    def public_url(self, project: int) -> str:
+        """The address that Label Studio was told browsers use, with any sub-path. Empty if it was told none.
+
+        It is for recognising and writing addresses: no request goes there. The API shows it only in a sample task.
+        """
+        if self._public_url is None:
+            config = '<View><Video name="clip" value="$clip"/></View>'
+            sample = self.post(f"/api/projects/{project}/sample-task/", {"label_config": config})["sample_task"]
+            self._public_url = sample["clip"].rpartition("/static/")[0]
+        return self._public_url
+
     def host_files(self, project: int, files: Sequence[tuple[str, Any]]) -> list[str]:
         """Upload (name, bytes or open file) pairs without making tasks of them. Returns the address of each."""
         parts = [(name, (name, content)) for name, content in files]
         path = f"/api/projects/{project}"
         ids = self.call("POST", f"{path}/import", params={"commit_to_project": False}, files=parts)["file_upload_ids"]
         stored = {upload["id"]: upload["file"] for upload in self.get(f"{path}/file-uploads", ids=json.dumps(ids))}
-        return [f"/data/{stored[id_].removeprefix('/data/')}" for id_ in sorted(ids)]
+        # This path serves an upload wherever it is kept: on Label Studio's disk, or in a bucket.
+        root = urlsplit(self.public_url(project)).path
+        return [f"{root}/data/{stored[id_].removeprefix('/data/')}" for id_ in sorted(ids)]
 
-    def create_project(self, title: str, label_config: str, description: str = "") -> int:
-        project = self.post(
-            "/api/projects/",
-            {"title": title[:50].ljust(3, "."), "label_config": label_config, "description": description},
-        )
+    def create_project(self, title: str, label_config: str, description: str = "", hide: Sequence[str] = ()) -> int:
+        """Its Data Manager shows each task's id and its data, but for the keys in `hide`."""
+        fields = {"title": title[:50].ljust(3, "."), "label_config": label_config, "description": description}
+        project = self.post("/api/projects/", fields)["id"]
+        columns = self.get("/api/dm/columns/", project=project)["columns"]
+        built_in = [
+            column["id"] for column in columns if not column.get("parent") and column["id"] not in ("id", "data")
+        ]
+        hidden = [f"tasks:{name}" for name in built_in] + [f"tasks:data.{key}" for key in hide]
+        tab = {"title": "Default", "hiddenColumns": {"explore": hidden, "labeling": hidden}, "columnsWidth": _WIDTHS}
         # Until a project has a tab, a direct link to one of its tasks often opens an empty editor.
-        self.post("/api/dm/views/", {"project": project["id"], "data": {"title": "Default"}})
-        return project["id"]
+        self.post("/api/dm/views/", {"project": project, "data": tab})
+        return project

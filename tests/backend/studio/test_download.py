@@ -1,143 +1,173 @@
-"""Where a task's video may come from, and where the token may go."""
+"""Headers read in ranges, downloads that resume, and the cache."""
 
 import os
-import shutil
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from popcat_backend.errors import DownloadFailed, Unavailable
-from popcat_backend.studio.api import LabelStudio
-from popcat_backend.studio.download import fetch_video, is_public, trim_cache
-from popcat_backend.studio.project import Project
-from pydantic import SecretStr
+from popcat_backend.errors import DownloadFailed
+from popcat_backend.studio import remote
+from popcat_backend.studio.cache import trim_cache
+from popcat_backend.studio.download import fetch_video, video_header
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import video_config
+from popcat.formats.video_regions import rate_of
 from tests.backend.servers import serving
-from tests.backend.stack import Stack
+from tests.backend.studio.stand_ins import File, stand_in_project, task
+from tests.clips import numbered_video
+
+UPLOAD, STORED = task("/data/upload/3/a.mp4"), task("s3://belts/a.mp4")
 
 
-@pytest.fixture
-def project(studio, tmp_path):
-    with Stack(studio, tmp_path) as stack:
-        return Project(stack.config, LabelStudio(stack.config).create_project("Sources", video_config(["a"])))
+@pytest.fixture(scope="module")
+def content(clip):
+    return clip.path.read_bytes()
 
 
-def fetch(project, address, **config):
-    task = project.api.post("/api/tasks/", {"project": project.id, "data": {"video": address}})
-    return fetch_video(Project(project.config.model_copy(update=config), project.id), task)
+@pytest.fixture(scope="module")
+def index_last(tmp_path_factory):
+    """An MP4 as cameras write it, with its index at the end, here behind 4 MB of padding."""
+    whole = numbered_video(tmp_path_factory.mktemp("camera") / "a.mp4").read_bytes()
+    index = whole.rindex(b"moov") - 4
+    assert index > whole.index(b"mdat")
+    return whole[:index] + (2**22).to_bytes(4, "big") + b"free".ljust(2**22 - 4, b"\0") + whole[index:]
 
 
-def test_uploads_and_local_files_with_a_personal_token(project, clip, media):
-    project.api.post("/api/jwt/settings", {"api_tokens_enabled": True, "legacy_api_tokens_enabled": True})
-    token = project.api.post("/api/token/", {})["token"]
-    try:
-        (media / "belts").mkdir(exist_ok=True)
-        shutil.copy(clip.path, media / "belts" / "café 1.mp4")
-        local = "/data/local-files/?d=belts/caf%C3%A9%201.mp4"
-        with pytest.raises(InputError, match="Local Files storage"):
-            fetch(project, local)
-        project.api.post("/api/storages/localfiles/", {"project": project.id, "path": str(media / "belts")})
-        uploaded = project.api.host_files(project.id, [("a.mp4", clip.path.read_bytes())])[0]
-        for address in (uploaded, project.api.url + uploaded, local):
-            assert len(fetch(project, address, api_key=SecretStr(token))) == 45
-
-        api = LabelStudio(project.config.model_copy(update={"api_key": SecretStr(token)}))
-        api._header = "Bearer expired"
-        assert api.get(f"/api/projects/{project.id}/")["title"] == "Sources"
-    finally:
-        project.api.post("/api/token/blacklist/", {"refresh": token})
+def test_a_header_is_read_without_downloading_the_video(index_last, tmp_path):
+    file = File(index_last)
+    with stand_in_project(tmp_path, file) as (project, _):
+        header = video_header(project, STORED)
+        assert len(file.sent) == 2 and sum(length for _, length in file.sent) < len(index_last) / 4
+        assert not list(tmp_path.rglob("*.mp4"))
+        assert header.plays_in_browser and header.rate == rate_of(fetch_video(project, STORED))
 
 
-@pytest.mark.parametrize("presign", [True, False])
-def test_cloud_storage(project, clip, presign):
-    def bucket(request):
-        if ".mp4" in request.path:
-            return 200, {"Content-Type": "video/mp4", "ETag": '"1"'}, clip.path.read_bytes()
-        return (
-            200,
-            {},
-            b"<ListBucketResult><KeyCount>1</KeyCount><Contents><Key>a.mp4</Key></Contents></ListBucketResult>",
-        )
-
-    with serving(bucket) as (port, requests):
-        keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test", "region_name": "us-east-1"}
-        storage = {
-            "project": project.id,
-            "bucket": "belts",
-            "s3_endpoint": f"http://127.0.0.1:{port}",
-            "presign": presign,
-        }
-        project.api.post("/api/storages/s3/", storage | keys)
-        assert len(fetch(project, "s3://belts/a.mp4")) == 45
-    assert not any(project.config.api_key.get_secret_value() in str(request.headers) for request in requests)
+def test_a_server_without_ranges_is_downloaded_from_only_if_the_index_is_last(content, index_last, tmp_path):
+    for served, copies in ((content + b"\0\0\0\0free" + bytes(2**20), 0), (index_last, 1)):
+        with stand_in_project(tmp_path, File(served, ranges=False)) as (project, _):
+            assert video_header(project, STORED).plays_in_browser
+        assert len(list(tmp_path.rglob("*.mp4"))) == copies
 
 
-def test_an_internal_address_must_be_allowed_at_every_hop(project, clip):
-    with serving(lambda _: (200, {}, clip.path.read_bytes())) as (inner, reached):
-        target = f"http://127.0.0.1:{inner}/a.mp4"
-        with serving(lambda _: (302, {"Location": target}, b"")) as (outer, _):
-            hop = f"http://127.0.0.1:{outer}/a.mp4"
-            for address in (target, hop, f"http://localhost:{inner}/a.mp4", f"//127.0.0.1:{inner}/a.mp4"):
-                with pytest.raises(InputError, match=r"POPCAT_ALLOWED_HOSTS|http or https"):
-                    fetch(project, address, allowed_hosts=f"127.0.0.1:{outer}")
-            assert not reached
-            assert len(fetch(project, hop, allowed_hosts="127.0.0.1")) == 45
-    assert "Authorization" not in reached[0].headers
+def test_a_server_that_fails_within_the_header_is_not_taken_for_a_damaged_file(index_last, tmp_path):
+    with stand_in_project(tmp_path, File(index_last, requests=1)) as (project, _), pytest.raises(DownloadFailed):
+        video_header(project, STORED)
 
 
-def test_a_task_cannot_name_a_local_file_or_the_api(project, clip):
-    for address in (
-        str(clip.path),
-        clip.path.as_uri(),
-        "/api/projects/",
-        "/data/../api/projects/",
-        "/data/%2e%2e/api/projects/",
-    ):
-        with pytest.raises(InputError, match="must be an upload"):
-            fetch(project, address)
-
-
-def test_the_token_does_not_follow_a_redirect(project):
+def test_a_remote_file_reads_like_a_local_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "FIRST_PIECE", 64)
+    chance = random.Random(0)
+    content = chance.randbytes(5000)
     with (
-        serving(lambda _: (200, {}, b"{}")) as (other, reached),
-        serving(lambda _: (307, {"Location": f"http://127.0.0.1:{other}/"}, b"")) as (port, _),
-        pytest.raises(Unavailable, match="LABEL_STUDIO_URL"),
+        stand_in_project(tmp_path, File(content, cut=300)) as (project, _),
+        remote.RemoteFile(remote.RemoteVideo(project, STORED)) as file,
     ):
-        LabelStudio(project.config.model_copy(update={"label_studio_url": f"http://127.0.0.1:{port}"})).get(
-            "/api/projects/"
-        )
-    assert not reached
+        for _ in range(40):
+            start = file.seek(chance.randint(-5000, 50), os.SEEK_END)
+            read = file.read(chance.randint(1, 500))
+            assert read == content[start : start + len(read)] and bool(read) == (start < 5000)
+        file.seek(0)
+        assert file.read() == content
+
+
+def test_a_cached_upload_needs_no_request_and_a_stored_file_no_byte(content, tmp_path):
+    file = File(content)
+    with stand_in_project(tmp_path, file) as (project, requests):
+        fetch_video(project, UPLOAD)
+        assert [request.path for request in requests] == ["/api/projects/3/", "/data/upload/3/a.mp4"]
+        assert len(fetch_video(project, UPLOAD)) == 45 and len(requests) == 2
+        for _ in range(2):
+            fetch_video(project, STORED)
+    assert file.sent == [(0, len(content)), (0, len(content)), (0, 0)]
+
+
+@pytest.mark.parametrize("etags", [('"1"', '"2"'), (None, None)])
+def test_a_replaced_file_is_fetched_again_and_the_old_one_stays_readable(content, index_last, tmp_path, etags):
+    file = File(content, etag=etags[0])
+    with stand_in_project(tmp_path, file) as (project, _):
+        old = fetch_video(project, STORED)
+        file.content, file.etag = index_last, etags[1]
+        assert fetch_video(project, STORED).path.read_bytes() == index_last and old.path.read_bytes() == content
+
+
+def test_a_download_resumes_after_each_cut_and_across_tries(content, tmp_path):
+    file = File(content, cut=len(content) // 5, requests=2)
+    with stand_in_project(tmp_path, file) as (project, _):
+        with pytest.raises(DownloadFailed, match="503"):
+            fetch_video(project, STORED)
+        file.requests = None
+        assert fetch_video(project, STORED).path.read_bytes() == content
+    assert sum(length for _, length in file.sent) == len(content)
+
+
+@pytest.mark.parametrize("change", ["same size", "shorter", "no ranges"])
+def test_parts_of_two_files_are_never_joined(content, tmp_path, change):
+    before = bytes(len(content) * (4 if change == "shorter" else 1))
+    file = File(before, cut=len(before) // 2, requests=1)
+    with stand_in_project(tmp_path, file) as (project, _):
+        with pytest.raises(DownloadFailed):
+            fetch_video(project, STORED)
+        file.__init__(content, etag='"2"', ranges=change != "no ranges")
+        assert fetch_video(project, STORED).path.read_bytes() == content
+
+
+def test_jobs_that_want_one_video_download_it_once(content, tmp_path):
+    file = File(content, cut=len(content) // 3)
+    with stand_in_project(tmp_path, file) as (project, _), ThreadPoolExecutor(3) as pool:
+        videos = list(pool.map(lambda _: fetch_video(project, UPLOAD), range(3)))
+    assert {video.path.read_bytes() for video in videos} == {content}
+    assert sum(length for _, length in file.sent) == len(content)
 
 
 @pytest.mark.parametrize(
     ("answer", "error", "message"),
     [
         ((200, {"Content-Length": 10**12}, b""), InputError, "larger than 20 GB"),
-        ((200, {"Content-Length": 1000}, b"short"), DownloadFailed, "could not be downloaded"),
+        ((200, {"Content-Length": 1000}, b"short"), DownloadFailed, "broke off"),
+        ((424, {}, b""), DownloadFailed, "424"),
         ((503, {}, b""), DownloadFailed, "503"),
         ((404, {}, b""), InputError, "404"),
+        ((416, {}, b""), InputError, "empty"),
     ],
 )
-def test_a_failed_download_leaves_nothing_and_hides_the_signature(project, answer, error, message):
-    with serving(lambda _: answer) as (port, _), pytest.raises(error, match=message) as raised:
-        fetch(project, f"http://127.0.0.1:{port}/a.mp4?signature=hush", allowed_hosts="127.0.0.1")
-    assert "hush" not in str(raised.value) and not list(project.config.data_dir.rglob("*.mp4"))
+@pytest.mark.parametrize("through_label_studio", [True, False])
+def test_a_failed_download_names_the_cause_and_hides_the_signature(
+    tmp_path, answer, error, message, through_label_studio
+):
+    with (
+        serving(lambda _: answer) as (port, _),
+        stand_in_project(tmp_path, lambda _: answer, allowed_hosts="127.0.0.1") as (project, requests),
+        pytest.raises(error, match=message) as raised,
+    ):
+        root = "/data" if through_label_studio else f"http://127.0.0.1:{port}"
+        fetch_video(project, task(f"{root}/a.mp4?signature=hush"))
+    assert "hush" not in str(raised.value) and not list(tmp_path.rglob("*.mp4")) and len(requests) <= 4
 
 
-@pytest.mark.parametrize(
-    "address",
-    ["127.0.0.1", "10.1.2.3", "169.254.0.9", "100.64.0.1", "::1", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1"],
-)
-def test_which_addresses_are_internal(address):
-    assert not is_public(address) and is_public("93.184.216.34")
+def test_a_video_is_evicted_only_once_nobody_uses_it(content, tmp_path):
+    with stand_in_project(tmp_path, File(content), cache_gb=1.5 * len(content) / 2**30) as (project, _):
+        videos = [fetch_video(project, task(f"/data/upload/3/{name}.mp4")) for name in "abc"]
+        for path in tmp_path.rglob("*"):
+            os.utime(path, (1, 1))
+        del videos[1]
+        fetch_video(project, task("/data/upload/3/d.mp4"))
+    assert sorted(path.stem for path in tmp_path.rglob("*.mp4")) == ["a", "c", "d"]
 
 
-def test_the_cache_drops_the_oldest_videos_that_are_not_in_use(tmp_path):
-    for name, used in (("oldest", 1), ("old", 2), ("in-use", None)):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "a.mp4").write_bytes(bytes(100))
-        os.utime(tmp_path / name / "a.mp4", used and (used, used))
-    trim_cache(tmp_path, 200)
-    assert {path.name for path in tmp_path.iterdir()} == {"old", "in-use"}
-    trim_cache(tmp_path, 0)
-    assert {path.name for path in tmp_path.iterdir()} == {"in-use"}
+def test_the_cache_drops_the_oldest_videos_that_no_living_process_holds(tmp_path):
+    script = "import pathlib, sys; from popcat_backend.studio.cache import hold; "
+    script += "held = hold(pathlib.Path(sys.argv[1])); print(flush=True); input()"
+    command = [sys.executable, "-c", script, tmp_path / "held"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        for used, name in enumerate(("held", "old", "new")):
+            (tmp_path / name).mkdir(exist_ok=True)
+            (tmp_path / name / "a.mp4").write_bytes(bytes(100))
+            os.utime(tmp_path / name, (used, used))
+        trim_cache(tmp_path, 200)
+        assert {path.parent.name for path in tmp_path.rglob("*.mp4")} == {"held", "new"}
+        job.kill()
+    trim_cache(tmp_path, 100)
+    assert {path.parent.name for path in tmp_path.rglob("*.mp4")} == {"new"}
