@@ -112,11 +112,20 @@ def export(
 
 
 @app.command()
-def convert(project: ProjectId, source: Annotated[str, Argument(help="A task's id, or a video file to add.")]) -> None:
+def convert(
+    project: ProjectId,
+    source: Annotated[str, Argument(help="A task's id, or a video file to add.")],
+    limit_mb: Annotated[float, Option(min=0, help="Label Studio's upload limit, which the copy is made to fit.")] = 250,
+    out: Annotated[Path | None, Option(help="Write the copy to this MP4 file, at any size, and do not upload.")] = None,
+) -> None:
     """Convert a video to one that browsers play, and upload it."""
-    from popcat_backend.commands.convert import convert
+    from popcat_backend.commands.convert import convert, convert_to_file
 
-    print(f"Task {convert(_project(project), source)} has a video that browsers play.")
+    if out:
+        convert_to_file(_project(project), source, out)
+        print(f"Wrote {out}. Put it in a storage of the project, and sync that.")
+    else:
+        print(f"Task {convert(_project(project), source, limit_mb)} has a video that browsers play. Open it again.")
 
 
 @jobs.command("list")

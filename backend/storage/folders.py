@@ -11,6 +11,7 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.pending, self.locks, self.videos = path / "pending", path / "locks", path / "videos"
         self.projects = path / "projects"
+        self.converted = path / "converted"  # What `convert` has made and not yet uploaded.
         self.redis_address = path / "redis-url"  # Where `serve` notes its private Redis, for the other commands.
 
 
