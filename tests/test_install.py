@@ -57,6 +57,7 @@ def test_the_wheel_labels_a_video_without_touching_the_network(clip, tmp_path):
         for path in source.glob("[pb][oa]*/**/*.py")
     }
     assert {str(path.relative_to(site)) for path in site.rglob("*.py")} == modules
+    assert {path.name for path in (site / "popcat/runs/page").glob("page.*")} == {"page.css", "page.html", "page.js"}
 
     for repository, name in (
         (weights.SAM2, "config.json"),

@@ -18,11 +18,25 @@ RunArgument = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 
 
 @app.command()
-def preview(run: RunArgument) -> None:
-    """Draw a run on its video, and on a contact sheet."""
+def preview(
+    runs: RunsArgument,
+    out: Annotated[
+        Path | None, Option(help="A folder for one page of all the runs, which opens on a table, worst first.")
+    ] = None,
+) -> None:
+    """Draw runs on their videos, and write a page to look at.
+
+    Each run's folder gets preview.mp4, contact-sheet.jpg and index.html, which needs no server.
+    """
+    from popcat.runs.page.document import PAGE
+
     with Bars() as bars:
-        paths = popcat.preview(run, progress=bars)
+        paths = popcat.preview(runs, out, progress=bars)
     print(*paths, sep="\n")
+    if paths[0].name != PAGE:
+        print((out or paths[0].parent) / PAGE)
+    elif not out:
+        print("For one page of them all, with a table, add --out and a folder.")
 
 
 @app.command(cls=NumberLists)

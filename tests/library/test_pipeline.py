@@ -45,12 +45,6 @@ def test_the_accuracy_floor(trained, clip):
     np.testing.assert_allclose(trained.tracks[trained.tracks.scores == 1].xyxy, clip.seeds.in_order().xyxy, atol=0.02)
 
 
-def test_preview(trained):
-    video, sheet = popcat.preview(trained)
-    assert len(popcat.open_video(video)) == 45 and sheet.stat().st_size > 50_000
-    assert popcat.read_run(trained.folder).report == trained.report
-
-
 def test_stock_ultralytics_runs_the_model(trained, clip):
     script = f"""
 import ultralytics

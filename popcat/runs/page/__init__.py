@@ -1,0 +1,1 @@
+"""index.html: one or more runs on a page that needs no server and no network."""
