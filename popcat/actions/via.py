@@ -8,7 +8,7 @@ import numpy as np
 from popcat.actions.sheet import Person, Sheet
 from popcat.core import boxes
 from popcat.errors import InputError
-from popcat.formats.table import read_text
+from popcat.formats.text import read_text
 
 _RECTANGLE, _TEXT, _CHECKBOX, _IMAGE, _BY_PATH = 2, 1, 2, 2, 3
 _ACTIONS, _ID = "1", "2"

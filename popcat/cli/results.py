@@ -66,7 +66,7 @@ def count(
 @app.command()
 def evaluate(
     run: RunArgument,
-    truth: Annotated[Path, Option(help="Ground truth in MOT text.")],
+    truth: Annotated[Path, Option(help="Ground truth, in any format of seeds.")],
     masks: Annotated[Path | None, Option(help="Indexed PNGs. By default, masks/ beside the truth.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -90,7 +90,7 @@ def evaluate(
         print(f"HOTA {tracking.hota:.1f}, MOTA {tracking.mota:.1f}, IDF1 {tracking.idf1:.1f}", end="; ")
         print(f"{tracking.tracks} tracks for {tracking.true_tracks} objects")
     else:
-        print("HOTA, MOTA and IDF1 need TrackEval: pip install --no-deps trackeval pycocotools tabulate")
+        print("HOTA, MOTA and IDF1 need an id on every true box.")
     if scores.mask_iou is not None:
         print(f"Mask IoU {scores.mask_iou:.3f}")
     if target := scores.target:

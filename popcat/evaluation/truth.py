@@ -1,5 +1,6 @@
 """Ground truth, and the part of a result that is scored against it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from popcat.core import boxes
 from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.formats import mot
-from popcat.formats.table import read_table
+from popcat.formats.box_files import in_use, read_boxes
+from popcat.video import Video
 
 MATCH_IOU = 0.5
 
@@ -27,22 +28,29 @@ class Truth:
         """Without the boxes that match no object and lie mostly in an ignore region."""
         kept = np.ones(len(found), bool)
         unmatched = np.flatnonzero(matching_rows(found, self.objects, MATCH_IOU) < 0)
+        unmatched = unmatched[np.argsort(found.frames[unmatched])]
+        frames = found.frames[unmatched]
         for frame, regions in self.ignored.by_frame():
-            rows = unmatched[found.frames[unmatched] == frame]
+            rows = unmatched[slice(*frames.searchsorted([frame, frame + 1]))]
             kept[rows] = boxes.coverage(found.xyxy[rows], regions.xyxy).max(axis=1) <= 0.5
         return found[kept]
 
 
-def read_truth(path: Path | str, masks: Path | None = None) -> Truth:
-    """MOT text, with frames from 1, or from 0 if it has a frame 0. Masks default to a `masks` folder beside it."""
+def read_truth(path: Path | str, masks: Path | None = None, open_video: Callable[[], Video] | None = None) -> Truth:
+    """Any file that seeds can be read from. Masks default to a `masks` folder beside it.
+
+    `open_video` is called only if the file has pictures' names or shares of their size, rather than frames and pixels.
+    """
     path = Path(path)
-    table = read_table(path)
-    rows = mot.parse(table, first_frame=0 if 0 in table.whole_numbers(0, "the frame") else 1)
+
+    def no_video() -> Video:
+        raise InputError(f"{path.name} can only be read together with its video.")
+
+    rows = read_boxes(path, open_video or no_video, interpolated=True)
     objects = rows[rows.scores != 0]
-    if not len(objects):
-        raise InputError(f"{path.name} has no true boxes.")
+    if not boxes.areas(objects.xyxy).any():
+        raise InputError(f"{path.name} has no true boxes, only points or regions to ignore.")
     if masks and not masks.is_dir():
         raise InputError(f"The folder of masks {masks} does not exist.")
     beside = path.parent / "masks"
-    used = [objects.class_names[index] for index in np.unique(objects.classes)]
-    return Truth(objects.with_class_names(used), rows[rows.scores == 0], masks or (beside if beside.is_dir() else None))
+    return Truth(in_use(objects), rows[rows.scores == 0], masks or (beside if beside.is_dir() else None))

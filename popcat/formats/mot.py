@@ -11,7 +11,8 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.formats.table import Table, labels_from, read_table
+from popcat.formats.table import parse_table
+from popcat.formats.text import read_text
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "score", "class", "visibility")
 _ROWS_AT_ONCE = 4096  # Formatting many rows in one call is several times quicker than one by one.
@@ -24,21 +25,6 @@ def class_numbers(class_names: Sequence[str]) -> Array:
     return np.arange(len(class_names)) + 1
 
 
-def parse(table: Table, first_frame: int = 1) -> Tracks:
-    """Every row. A score of 0 marks an ignore region."""
-    frames = table.whole_numbers(0, "the frame")
-    if len(early := np.flatnonzero(frames < first_frame)):
-        raise table.error(early[0], f"frames count from {first_frame}, but this is frame {frames[early[0]]}")
-    ltwh = np.column_stack([table.numbers(2 + i, name) for i, name in enumerate(("left", "top", "width", "height"))])
-    # The 2015 files hold a position in the world where later ones hold the class.
-    world = table.width == 10 and any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", text) for text in table.texts(7))
-    classes, names = labels_from(table, None if world else 7)
-    ids, scores = table.whole_numbers(1, "the id"), table.numbers(6, "the score", default=1)
-    return Tracks.of(
-        boxes.from_ltwh(ltwh), frames=frames - first_frame, ids=ids, scores=scores, classes=classes, class_names=names
-    )
-
-
 def read_tracks(path: Path, class_names: Sequence[str]) -> Tracks:
     """A run's own `tracks.txt`."""
     try:
@@ -46,7 +32,7 @@ def read_tracks(path: Path, class_names: Sequence[str]) -> Tracks:
             rows = np.loadtxt(path, delimiter=",", usecols=range(8), ndmin=2, encoding="utf-8")
     except (ValueError, FileNotFoundError):
         # Someone has edited it. The slower reader takes what a spreadsheet saves, and names the line at fault.
-        table = read_table(path)
+        table = parse_table(read_text(path), path.name)
         rows = np.column_stack([table.numbers(column, name) for column, name in enumerate(COLUMNS[:8])])
     numbers, classes = np.unique(rows[:, 7], return_inverse=True)
     known = class_numbers(class_names).tolist()

@@ -1,4 +1,4 @@
-"""Read seeds from any supported format."""
+"""The boxes that a job starts from."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,32 +8,21 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.formats import csv_boxes, cvat, label_studio_seeds, mot, yolo_text
-from popcat.formats.table import read_table, read_text
+from popcat.formats.box_files import in_use, read_boxes
 from popcat.formats.text import MOST_LISTED, listed
 from popcat.video import Video, open_video
 
 
 def read_seeds(path: Path | str, video: Video | Path | str) -> Tracks:
-    """The content decides the format, not the file's ending."""
-    path, video = Path(path), open_video(video)
-    if path.is_dir():
-        return yolo_text.read_seeds(path, video)
-    start = read_text(path).lstrip()[:1]
-    if start in ("[", "{"):
-        return label_studio_seeds.read_seeds(path, video)
-    if start == "<":
-        return cvat.read_seeds(path)
-    table = read_table(path)
-    if not table.rows:
-        raise InputError(f"{path.name} has no boxes, as rows of numbers, Label Studio JSON or CVAT XML.")
-    if yolo_text.looks_like(table):
-        return yolo_text.read_seeds(path, video)
-    rows = mot.parse(table) if table.width >= 6 and not csv_boxes.has_named_columns(table) else csv_boxes.parse(table)
+    """What a person drew, from a file, folder or zip in any format of docs/seeds.md, in the video's frames and pixels.
+
+    A centre point is a box of no size. A box to which the file gives no id has `NO_ID`.
+    """
+    path, opened = Path(path), open_video(video)
+    rows = read_boxes(path, lambda: opened, interpolated=False)
     if not rows.scores.any():
         raise InputError(f"{path.name} has no boxes: a score of 0 marks a region to ignore, and every row has it.")
-    rows = rows[rows.scores != 0]
-    return rows.with_class_names([name for index, name in enumerate(rows.class_names) if index in rows.classes])
+    return in_use(rows[rows.scores != 0])
 
 
 def describe(seeds: Tracks) -> str:

@@ -5,34 +5,25 @@ import io
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from itertools import compress, islice
 
 import numpy as np
 
 from popcat.core.boxes import Array
-from popcat.core.limits import MOST_SEED_FILE_BYTES
 from popcat.errors import InputError
+from popcat.formats.columns import COORDINATES, role_of
+from popcat.formats.shapes import classes_from
 
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SAMPLE_LINES = 50
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MOST_SEED_FILE_BYTES:
-            raise InputError(f"{path.name} is larger than {MOST_SEED_FILE_BYTES // 2**20} MB, the limit.")
-        return path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError as error:
-        raise InputError(f"The file {path} does not exist.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+_MOST_TITLE_LINES = 10
 
 
 @dataclass(frozen=True)
 class Table:
-    """`header` is in lower case with only its letters and digits, and empty if the file has none."""
+    """`header` is empty if the file has none. `lines` has the number of the line that each row is on."""
 
     name: str
     header: list[str]
@@ -40,21 +31,21 @@ class Table:
     lines: list[int]
     delimiter: str
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(map(len, self.rows), default=0)
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {self.lines[row]}: {problem}.")
 
-    def column(self, *names: str) -> int | None:
-        found = [index for index, name in enumerate(self.header) if name in names]
-        if len(found) > 1:
-            raise InputError(f"{self.name} has more than one column for {names[0]}. Keep one.")
-        return found[0] if found else None
+    def only(self, rows: list[bool]) -> "Table":
+        return replace(self, rows=list(compress(self.rows, rows)), lines=list(compress(self.lines, rows)))
 
     def texts(self, column: int) -> list[str]:
         return [row[column] if column < len(row) else "" for row in self.rows]
+
+    def is_numeric(self, column: int) -> bool:
+        return all(_NUMBER.fullmatch(text) for text in self.texts(column) if text)
 
     def numbers(self, column: int, what: str, default: float | None = None) -> Array:
         values = []
@@ -62,7 +53,7 @@ class Table:
             if not text and default is not None:
                 values.append(default)
                 continue
-            if "," in text and self._comma_is_ambiguous:
+            if ("," in text and self._comma_is_ambiguous) or ("." in text and self._point_is_ambiguous):
                 raise self.error(row, f"{what} {text!r} is ambiguous. Use a decimal point and no thousands separator")
             try:
                 value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
@@ -86,32 +77,79 @@ class Table:
         thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in cells if "," in cell)
         return thousands or any("." in cell for cell in cells)
 
-
-def read_table(path: Path) -> Table:
-    """Rows start at the first line with two numbers. The line before is the header, if it is as wide."""
-    text = read_text(path)
-    sample = [line for line in text.splitlines() if line.strip()][:_SAMPLE_LINES]
-    delimiter = max(
-        ";\t,| ", key=lambda mark: sum(_is_data(cells) for _, cells in _split("\n".join(sample), mark, path))
-    )
-    header: list[str] = []
-    rows, lines = list[list[str]](), list[int]()
-    for line, cells in _split(text, delimiter, path):
-        if rows or _is_data(cells):
-            if cells != header and not cells[0].startswith("#"):
-                rows.append(cells)
-                lines.append(line)
-        else:
-            header = cells
-    if header and not rows and any(map(_NUMBER.fullmatch, header)):
-        raise InputError(f"{path.name} has no row of numbers that can be read as a box or a point.")
-    if len(header) < 2 or (rows and len(header) < min(map(len, rows)) - 1 and len(header) < 6):
-        header = []
-    names = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in header]
-    return Table(path.name, names, rows, lines, delimiter)
+    @cached_property
+    def _point_is_ambiguous(self) -> bool:
+        """Where spreadsheets separate values with semicolons, they mark thousands with a point."""
+        cells = (cell for row in self.rows for cell in row if "." in cell and _NUMBER.fullmatch(cell))
+        return self.delimiter == ";" and all(re.fullmatch(r"[1-9]\.\d{3}", cell) for cell in cells)
 
 
-def _split(text: str, delimiter: str, path: Path) -> list[tuple[int, list[str]]]:
+def parse_table(text: str, name: str) -> Table:
+    """Titles above the table, blank lines, rules, comments and repeats of the header are left out."""
+    delimiter = _delimiter(text, name)
+    numbered = _split(text, delimiter, name)
+    start, header = _find_header([cells for _, cells in numbered], delimiter)
+    first_is_label = bool(header) and (role_of(header[0]) or [""])[0] == "label"
+    kept = [
+        (line, cells)
+        for line, cells in numbered[start:]
+        if cells != header and (not _is_comment(cells) or (first_is_label and _is_data(cells[1:])))
+    ]
+    if header and text.split("\n")[numbered[start - 1][0] - 1].rstrip(" ").endswith(delimiter):
+        # The last columns have no name.
+        header = header + [""] * (max((len(cells) for _, cells in kept), default=0) - len(header))
+    # A table need not start in a spreadsheet's first column.
+    margin = min((_margin(cells) for _, cells in kept), default=0)
+    margin = min(margin, _margin(header)) if header else margin
+    return Table(name, header[margin:], [cells[margin:] for _, cells in kept], [line for line, _ in kept], delimiter)
+
+
+def _delimiter(text: str, name: str) -> str:
+    """A mark that makes both a header and rows, or else the one that makes the most rows."""
+    sample = "".join(islice((line for line in io.StringIO(text) if line.strip()), _SAMPLE_LINES))
+
+    def fit(mark: str) -> tuple[bool, int]:
+        lines = [cells for _, cells in _split(sample, mark, name)]
+        rows = sum(map(_is_data, lines))
+        return rows > 0 and any(map(_names_coordinates, lines)), rows
+
+    return max(";\t,| ", key=fit)
+
+
+def _find_header(lines: list[list[str]], delimiter: str) -> tuple[int, list[str]]:
+    """Where the rows start, and the header above them."""
+    first_row = next((index for index, cells in enumerate(lines) if _is_data(cells)), len(lines))
+    # A title can hold numbers, so the header may come after what looks like a row.
+    above = lines[: max(first_row, _MOST_TITLE_LINES)]
+    if named := [index for index, cells in enumerate(above) if _names_coordinates(cells)]:
+        start = max((index for index in named if index < first_row), default=named[0])
+        header = lines[start]
+        if not any(_is_data(cells) and len(cells) >= len(header) > 2 for cells in lines[:start]):
+            return start + 1, header[1:] if delimiter == " " and header[0] == "#" else header
+    if 0 < first_row < len(lines):
+        before, width = lines[first_row - 1], len(lines[first_row])
+        if len(before) >= max(min(width - 1, 6), 2) and not _is_comment(before):
+            # With a number in it, it is a damaged row, which must be reported and not skipped.
+            damaged = any(map(_NUMBER.fullmatch, before))
+            is_title = delimiter == " " and not any(map(role_of, before))
+            return (first_row, []) if is_title else (first_row - 1, []) if damaged else (first_row, before)
+    return first_row, []
+
+
+def _names_coordinates(cells: list[str]) -> bool:
+    if any(map(_NUMBER.fullmatch, cells)):
+        return False
+    return len({role[0] for role in map(role_of, cells) if role} & COORDINATES) >= 2
+
+
+def _margin(cells: list[str]) -> int:
+    return next(index for index, cell in enumerate(cells) if cell)
+
+
+def _split(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
+    """Each line that holds anything, with its number."""
+    if delimiter == " ":
+        text = text.replace("\t", " ")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     try:
@@ -119,24 +157,21 @@ def _split(text: str, delimiter: str, path: Path) -> list[tuple[int, list[str]]]
             cells = [cell.strip() for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if any(cell.strip("-=:") for cell in cells):
                 rows.append((reader.line_num, cells))
     except csv.Error as error:
-        raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from error
+        raise InputError(f"{name}, line {reader.line_num}: {error}.") from error
     return rows
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 and not cells[0].startswith("#")
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 and not _is_comment(cells)
 
 
-def classes_from(names: list[str]) -> tuple[Array, tuple[str, ...]]:
-    """Class indices and their names: numbers in numeric order, words in order of appearance."""
-    distinct = list(dict.fromkeys(names))
-    if all(name.isdecimal() for name in distinct):
-        distinct.sort(key=int)
-    index = {name: position for position, name in enumerate(distinct)}
-    return np.array([index[name] for name in names], np.int64), tuple(distinct) or ("object",)
+def _is_comment(cells: list[str]) -> bool:
+    """A row may start with a # too: in a label, or in a spreadsheet's error such as #DIV/0!."""
+    is_value = bool(re.match(r"#\S", cells[0])) and not _NUMBER.fullmatch(cells[0][1:])
+    return cells[0].startswith("#") and not (is_value and any(map(_NUMBER.fullmatch, cells[1:])))
 
 
 def labels_from(table: Table, column: int | None) -> tuple[Array, tuple[str, ...]]:

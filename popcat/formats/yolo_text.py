@@ -1,97 +1,92 @@
 """YOLO's text labels: a file for each picture, a line for each object, in shares of the picture's size."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from popcat.core import boxes
-from popcat.core.tracks import Tracks
+from popcat.core.boxes import Array
+from popcat.core.tracks import NO_ID, Tracks
 from popcat.errors import InputError
-from popcat.formats.table import Table, classes_from, read_table, read_text
-from popcat.video import Video
-from popcat.video.folder import FolderVideo
+from popcat.formats import shapes
+from popcat.formats.class_lists import names_near
+from popcat.formats.columns import role_of
+from popcat.formats.csv_boxes import MOST_SHARE
+from popcat.formats.pictures import Pictures
+from popcat.formats.shapes import Shape
+from popcat.formats.table import Table, parse_table
+from popcat.formats.text import read_text
 
-_NAME_LISTS = ("classes.txt", "obj.names", "data.yaml")
+_COLUMNS = ["label", "x", "y", "width", "height"]  # For the rare file with a header.
 
 
 def looks_like(table: Table) -> bool:
-    """Whether every row is a class followed by shares."""
+    """Whether a row starts with a class and four shares. In MOT text, one of those would be a box's width."""
 
-    def shares(row: list[str]) -> bool:
-        return (
-            len(row) >= 5
-            and row[0].isdecimal()
-            and all(re.fullmatch(r"[01]?([.,]\d+)?|1|\d(\.\d+)?e-\d+", c) for c in row[1:])
+    def has_shares(row: list[str]) -> bool:
+        shares = [cell for cell in row[1:5] if re.fullmatch(r"-?0?[.,]\d+|[01]([.,]0\d*)?|-?\d[.,]?\d*[eE]-\d+", cell)]
+        return len(shares) == 4 and not all(cell.isdecimal() for cell in shares)
+
+    roles = [role[0].removeprefix("centre ") if role else "" for role in map(role_of, table.header)]
+    return roles in ([], _COLUMNS, [*_COLUMNS, "score"]) and any(map(has_shares, table.rows))
+
+
+def read_file(path: Path, table: Table, pictures: Pictures) -> Tracks:
+    """A lone file, whose name may or may not be a picture's."""
+    frame = pictures.frames_of([path.name])[path.name]
+    if frame and not pictures.surely_numbered(path.name):
+        raise InputError(
+            f"It is unclear whether {path.name} is for frame {frame + 1}. If so, name it "
+            f"{pictures.video.path.stem}_{frame + 1}.txt. For the first frame, take the number out of its name."
         )
-
-    return bool(table.rows) and all(map(shares, table.rows))
-
-
-def read_seeds(path: Path, video: Video) -> Tracks:
-    """One file, or a folder of them. Class names come from a list beside the labels or up to two folders above."""
-    files = sorted(file for file in path.glob("*.txt") if file.name not in _NAME_LISTS) if path.is_dir() else [path]
-    names = _class_names(path if path.is_dir() else path.parent)
-    frames = _frames(files, video, lone=not path.is_dir())
-    return Tracks.concat(
-        _parse(read_table(file), names, video).changed(frames=frame)
-        for file, frame in zip(files, frames, strict=True)
-        if read_text(file).strip()
-    )
+    return shapes.to_tracks(_shapes(table, frame, names_near(path.parent), pictures))
 
 
-def _parse(table: Table, names: list[str], video: Video) -> Tracks:
+def read_folder(folder: Path, files: list[Path], pictures: Pictures) -> Tracks:
+    named = {file.relative_to(folder).as_posix(): file for file in files}
+    class_names = {parent: names_near(parent) for parent in {file.parent for file in files}}
+    found: list[Shape] = []
+    for name, frame in pictures.frames_of(named).items():
+        text = read_text(named[name])
+        table = parse_table(text, name)
+        if not table.rows and re.search(r"^\s*[^#\s]", text, re.MULTILINE):
+            raise InputError(f"{name} has no YOLO line, which is a class, then a centre and a size.")
+        found += _shapes(table, frame, class_names[named[name].parent], pictures)
+    return shapes.to_tracks(found)
+
+
+def _shapes(table: Table, frame: int, names: list[str], pictures: Pictures) -> Iterator[Shape]:
+    if not table.rows:
+        return
     indices = table.whole_numbers(0, "the class")
-    values = np.column_stack(
-        [table.numbers(column, "a coordinate", default=np.nan) for column in range(1, max(table.width, 5))]
-    )
-    xyxy, polygons = [], []
-    for row, (index, numbers) in enumerate(zip(indices, values, strict=True)):
-        numbers = numbers[~np.isnan(numbers)]
-        if len(numbers) < 4 or np.abs(numbers).max() > 1.5:
+    columns = [table.numbers(column, "a coordinate", default=np.nan) for column in range(1, max(table.width, 5))]
+    for row, (index, numbers, id_) in enumerate(zip(indices, np.column_stack(columns), _ids(table), strict=True)):
+        numbers = numbers[: len(table.rows[row]) - 1 - (id_ != NO_ID)]
+        if len(numbers) < 4 or not np.abs(numbers).max() <= MOST_SHARE:
             raise table.error(row, "a YOLO line is a class, then the centre and size as shares from 0 to 1")
-        if names and not 0 <= index < len(names):
+        if index < 0 or (names and index >= len(names)):
             raise table.error(row, f"there is no class {index} among the {len(names)} names")
         # An odd last number is a confidence.
-        points = (numbers[: len(numbers) // 2 * 2].reshape(-1, 2) * video.size_wh).astype(np.float32)
-        polygons.append(points if len(points) > 2 else None)
-        xyxy.append(boxes.around(points) if len(points) > 2 else boxes.from_centres(*points))
-    classes, used = classes_from([names[index] if names else str(index) for index in indices])
-    return Tracks.of(xyxy, classes=classes, polygons=polygons, class_names=used)
+        points = numbers[: len(numbers) // 2 * 2].reshape(-1, 2) * pictures.video.size_wh
+        shape = shapes.polygon(points) if len(points) > 2 else Shape(boxes.from_centres(*points))
+        yield shape.with_facts(frame=frame, id=id_, label=names[index] if names else str(index))
 
 
-def _class_names(folder: Path) -> list[str]:
-    folder = folder.absolute()
-    for file in (parent / name for parent in (folder, *folder.parents[:2]) for name in _NAME_LISTS):
-        if file.is_file() and file.suffix != ".yaml":
-            return [line.strip() for line in read_text(file).splitlines() if line.strip()]
-        if file.is_file():
-            try:
-                names = yaml.safe_load(read_text(file))["names"]
-                return [str(names[index]) for index in range(len(names))]
-            except (yaml.YAMLError, KeyError, TypeError) as error:
-                raise InputError(f"{file} has no readable list of class names.") from error
-    return []
-
-
-def _frames(files: list[Path], video: Video, *, lone: bool) -> list[int]:
-    """A file belongs to the picture of its name, or to the frame whose number ends its name."""
-    stems = {file.stem: index for index, file in enumerate(video.files)} if isinstance(video, FolderVideo) else {}
-    if all(file.stem in stems for file in files):
-        return [stems[file.stem] for file in files]
-    numbered = rf"(?:^{re.escape(video.path.stem)}_|^frame_?|(?=0\d\d))(\d+)$" if lone else r"(\d+)$"
-    matches = [re.search(numbered, file.stem) if file.stem != video.path.stem else None for file in files]
-    if len(files) == 1 and not matches[0]:
-        return [0]
-    if unnumbered := [file for file, match in zip(files, matches, strict=True) if not match]:
-        raise InputError(
-            f"It is unclear which frame {unnumbered[0].name} is for. End its name with the frame's number."
-        )
-    numbers = [int(match[1]) for match in matches if match]
-    from_cvat = all(re.fullmatch(r"frame_\d{6}", file.stem) for file in files)
-    return [number - (0 if from_cvat or 0 in numbers else 1) for number in numbers]
+def _ids(table: Table) -> Array:
+    """Trackers end a line with the id. A last 0 or 1 may instead be a confidence, or a polygon's corner on an edge."""
+    ids = np.array(
+        [int(row[-1]) if len(row) > 5 and re.fullmatch(r"\d{1,9}", row[-1]) else NO_ID for row in table.rows]
+    )
+    values = np.array([len(row) - 1 for row in table.rows])
+    if (ids > 1).any():
+        return ids
+    # It is no polygon's if it has no partner. Six values are more often a box, a confidence and an id than a triangle.
+    spare = (values % 2 == 1) | ((values == 6) & (ids == 1))
+    repeated = np.isin(ids, [id_ for id_ in (0, 1) if np.count_nonzero(ids == id_) > 1])
+    return np.where(spare & ~repeated, ids, NO_ID)
 
 
 def label_lines(objects: Tracks, size_wh: tuple[int, int], *, polygons: bool) -> str:

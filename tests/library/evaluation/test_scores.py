@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import popcat
 from popcat import Tracks
 from popcat.core import boxes
 from popcat.evaluation.scores import score
@@ -61,3 +62,17 @@ def test_truth_from_frame_0_with_masks(tmp_path):
     found = Tracks.of([10, 10, 30, 30], ids=1, polygons=[boxes.corners(np.array([10.5, 10.5, 29.5, 29.5]))])
     scores = score(found, read_truth(tmp_path / "gt.txt"))
     assert scores.overall.tp == 1 and scores.mask_iou == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("labels", [("1", "2"), ("0", "1"), ("Dog", "CAT")])
+def test_the_truths_classes_may_be_numbers_from_0_or_1_or_names(labels):
+    scores = score(TRUE.changed(class_names=("dog", "cat")), Truth(TRUE.changed(class_names=labels), Tracks.of()))
+    assert {name: (row.tp, row.fp) for name, row in scores.by_class.items()} == {"dog": (10, 0), "cat": (10, 0)}
+
+
+@pytest.mark.parametrize(("format", "file"), [("coco", "annotations.json"), ("cvat", "video.xml"), ("mot", "video")])
+def test_a_run_is_perfect_against_its_own_export(clip, tmp_path, format, file):
+    run = clip.as_run(tmp_path / "run")
+    scores = popcat.evaluate(run.folder, popcat.export(run, format, tmp_path / "out") / file)
+    assert (scores.overall.f1, scores.tracking.idf1) == (100, 100)
+    assert {row.f1 for row in scores.by_class.values()} == {100}

@@ -60,13 +60,13 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
         ("1,1,5,5,9,9\n1,2,five,5,9,9\n", "line 2: left must be a number, not 'five'"),
         ("1,1,5,5,9,9\n\n1,2,5,5,9\n", "line 3: height is missing"),
         ("1,1,5,5,nan,9\n", "line 1: width must be a number"),
-        ("0,1,5,5,9,9\n", "line 1: frames count from 1"),
+        ("-2,1,5,5,9,9\n", "line 1: there is no frame -2"),
         ("1.5,1,5,5,9,9\n", "whole number"),
         ("1;1;1,234;5;9;9\n", "line 1: left '1,234' is ambiguous"),
         ("10,20,30,40\n", "unclear what the columns are"),
         ("1,1,5,5,9,9,1,cat\n1,2,5,5,9,9\n", "line 2: the box has no class"),
         ("1,1,5,5,9,9,0\n", "score of 0"),
-        ("x,y\n1,2\n".encode("utf-16"), "UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         ('[{"data": ', "not valid JSON"),
         ("[1]", "not a Label Studio export"),
         ("<annotations><image", "not valid XML"),
@@ -169,5 +169,7 @@ def test_label_studio_exports(read, clip):
         again = read(json.dumps(document))
         assert [row[:2] for row in rows_of(again)] == [row[:2] for row in rows_of(seeds)]
         assert boxes.paired_iou(again.xyxy, seeds.xyxy).min() > 0.999
-    with pytest.raises(InputError, match="0 tasks for video"):
-        read(json.dumps([other, other]))
+    with pytest.raises(InputError, match="none of them is named video"):
+        read(json.dumps([other, other | {"annotations": task["annotations"]}]))
+    with pytest.raises(InputError, match="2 tasks for video"):
+        read(json.dumps([task, task]))

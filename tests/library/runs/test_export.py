@@ -14,6 +14,7 @@ import trackeval
 from pycocotools.coco import COCO
 
 import popcat
+from popcat.core import boxes
 from popcat.formats.seeds import read_seeds
 
 NAMES = ('=cmd|"a", b', "ねこ", "no")
@@ -62,6 +63,13 @@ def test_pycocotools_loads_it(run, clip, tmp_path):
     )
     assert all(coco.annToMask(a).sum() == pytest.approx(a["area"], rel=0.1) for a in coco.anns.values())
     assert all((out / "images" / image["file_name"]).exists() for image in coco.imgs.values())
+
+
+def test_pycocotools_makes_a_mask_of_a_box_without_a_polygon(clip, tmp_path):
+    run = clip.as_run(tmp_path / "run", clip.truth.on_frame(0).without_polygons())
+    coco = COCO(popcat.export(run, "coco", tmp_path / "out", every=45) / "annotations.json")
+    areas = [coco.annToMask(annotation).sum() for annotation in coco.anns.values()]
+    assert areas == pytest.approx(boxes.areas(run.tracks.in_order().xyxy).tolist(), rel=0.1) and areas
 
 
 def test_trackeval_loads_it(run, clip, tmp_path):
