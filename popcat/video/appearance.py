@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from popcat.core.boxes import Array
 from popcat.video.base import resized
-from popcat.video.container import plays_in_browser
+from popcat.video.container import codec_of, plays_in_browser
+
+_UNSPECIFIED = 2  # FFmpeg's value for a colour tag that is not set.
+_HIGH_DEFINITION = 720  # Rows. From here up, Chromium takes untagged colours for BT.709; FFmpeg always takes BT.601.
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Appearance:
     size_wh: tuple[int, int]
     transposed: bool
     flipped_xy: tuple[bool, bool]
+    matrix: Colorspace | None  # In place of the frames' own.
     deep_format: str | None
 
     @classmethod
@@ -37,6 +41,7 @@ class Appearance:
             size_wh=(height, width) if transposed else (width, height),
             transposed=transposed,
             flipped_xy=(c < 0, b < 0) if transposed else (a < 0, d < 0),
+            matrix=Colorspace.ITU709 if frame.height >= _HIGH_DEFINITION and _is_untagged(frame, stream) else None,
             deep_format=None if plays_in_browser(stream) else _deep_format(frame.format),
         )
 
@@ -45,7 +50,7 @@ class Appearance:
         if self.deep_format:
             values = reformatter.reformat(frame, format=self.deep_format).to_ndarray()
             return values[..., ::-1] if values.ndim == 3 else values
-        return reformatter.reformat(frame, format="bgr24").to_ndarray()
+        return reformatter.reformat(frame, format="bgr24", src_colorspace=self.matrix).to_ndarray()
 
     def upright(self, picture: Array, size_wh: tuple[int, int]) -> Array:
         """An 8-bit picture as it is shown, in BGR, at `size_wh`."""
@@ -54,6 +59,14 @@ class Appearance:
             picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
         across, down = (-1 if flipped else 1 for flipped in self.flipped_xy)
         return np.ascontiguousarray(picture[::down, ::across])
+
+
+def _is_untagged(frame: av.VideoFrame, stream: av.VideoStream) -> bool:
+    """In a codec whose colours Chromium then guesses. VP8's decoder always names a matrix."""
+    codec = codec_of(stream)
+    if codec == "vp8":
+        return frame.color_primaries == _UNSPECIFIED
+    return codec in ("h264", "hevc") and frame.colorspace == _UNSPECIFIED
 
 
 def _deep_format(stored: av.VideoFormat) -> str | None:

@@ -45,6 +45,4 @@ def _range_of(picture: Array) -> tuple[float, float] | None:
         return None
     values[~finite] = values[finite].mean()
     patches = cv2.medianBlur(values, 3)
-    if patches.min() == patches.max():  # Single pixels are all that there is to see.
-        patches = values
     return float(patches.min()), float(patches.max())

@@ -64,12 +64,11 @@ class FileVideo(Video):
         return Stretch.of(self._pixels(sample_indices(len(self))))
 
     def _pixels(self, wanted: list[int]) -> Iterator[Array]:
-        reformatter, last = VideoReformatter(), None
-        for picture in self._decoded(wanted):
-            pixels = self.appearance.pixels(picture.frame, reformatter)
-            # A frame that needs no conversion shares its memory with the decoder, which may show it again.
-            yield pixels.copy() if picture is last or picture.frame.format.name == "bgr24" else pixels
-            last = picture
+        reformatter = VideoReformatter()
+        for _, frame in self._decoded(wanted):
+            pixels = self.appearance.pixels(frame, reformatter)
+            # Pixels that need no conversion are the decoder's own, and it may build the next picture on them.
+            yield pixels.copy() if frame.format.name == "bgr24" else pixels
 
     def _decoded(self, wanted: Iterable[int]) -> Iterator[Decoded]:
         """Decode with threads until there is a sign of damage, and from there without, to lose no more than must be."""
@@ -129,26 +128,23 @@ def open_file(path: Path) -> FileVideo:
             raise cut_short(path.name)
         first, places = _opening(path, packets)
         check_limits(path.name, len(places), (first.width, first.height))
-        # An opening picture that is out of its place takes the time just before the next one's.
-        rows = np.argsort(packets.places)[np.r_[places[1:2] - 1, places[1:]] if _has_gap(packets, places) else places]
+        rows = np.argsort(packets.places)[places]
+        if not packets.order_is_known and len(places) > 1:
+            rows[0] = np.argsort(packets.places)[places[1] - 1]  # Any packets that were left out came before it.
         times, duration = packets.timing(rows, stream)
         appearance = Appearance.of(first, stream)
-        has_sound = has_browser_clock(stream) and container.streams.audio
+        has_sound = has_browser_clock(stream) and len(container.streams) > 1
         return FileVideo(
             size_wh=appearance.size_wh,
             times=times,
             duration=duration,
             sound_end=(container.duration or 0) / av.time_base if has_sound else 0.0,
             path=path,
-            plays_in_browser=plays_in_browser(stream),
+            plays_in_browser=plays_in_browser(stream) and bool(times[0] >= 0),  # No browser seeks below zero.
             packets=packets,
             places=places,
             appearance=appearance,
         )
-
-
-def _has_gap(packets: Packets, places: Array) -> bool:
-    return not packets.order_is_known and len(places) > 1
 
 
 def _opening(path: Path, packets: Packets) -> tuple[av.VideoFrame, Array]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
@@ -16,7 +16,7 @@ from popcat.errors import InputError
 from popcat.progress import Advance
 from popcat.video.base import Video, check_limits, resized
 from popcat.video.contrast import Stretch, sample_indices
-from popcat.video.tiff import TIFF_SUFFIXES, Stack, UnreadableTiff
+from popcat.video.tiff import TIFF_SUFFIXES, Stack, UnreadableTiff, frame_pages
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".webp", *TIFF_SUFFIXES}
 FOLDER_FPS = 25.0  # Pictures have no rate of their own.
@@ -84,7 +84,10 @@ def open_folder(folder: Path) -> FolderVideo:
 
 
 def open_tiff(path: Path) -> FolderVideo:
-    return _video_of(path, [(path, pages) for pages in _frames_in_tiff(path)])
+    try:
+        return _video_of(path, [(path, pages) for pages in frame_pages(path)])
+    except UnreadableTiff as error:
+        raise InputError(f"{path.name} is not a TIFF that can be read, or it is truncated.") from error
 
 
 def _video_of(path: Path, frames: list[tuple[Path, Pages]]) -> FolderVideo:
@@ -105,16 +108,10 @@ def _video_of(path: Path, frames: list[tuple[Path, Pages]]) -> FolderVideo:
 
 
 def _frames_in(file: Path) -> list[Pages]:
-    if file.suffix.lower() not in TIFF_SUFFIXES:
-        return [()]
-    # OpenCV counts pages many times faster than tifffile opens a file, and most folders have one to a file.
-    return [(0,)] if cv2.imcount(str(file)) == 1 else _frames_in_tiff(file)
-
-
-def _frames_in_tiff(file: Path) -> list[Pages]:
-    with suppress(UnreadableTiff), closing(Stack(file)) as stack:
-        return stack.frame_pages()
-    return [()]  # It may be another kind of picture under this name. If not, it is one damaged frame.
+    if file.suffix.lower() in TIFF_SUFFIXES:
+        with suppress(UnreadableTiff):
+            return frame_pages(file)
+    return [()]  # A TIFF by name may be another kind of picture. If not, it is one damaged frame.
 
 
 def _pictures(frames: Iterable[tuple[Path, Pages]]) -> Iterator[tuple[Path, Array | None]]:
@@ -153,7 +150,10 @@ def _have_decimals(names: list[str]) -> bool:
     """Whether a dot between digits is a decimal point, as in 0.04 and 0.2, or comes before a count, as in cam1.12."""
     found = [pair for name in names for pair in _DECIMAL.findall(name)]
     wholes, fractions = {int(whole) for whole, _ in found}, {fraction for _, fraction in found} - {"0"}
-    # A count reaches 10. Decimals end in 0 only when all have the same length, and both readings then agree.
+    padded_width = max((len(fraction) for fraction in fractions if fraction.startswith("0")), default=0)
+    if any(len(fraction) < padded_width for fraction in fractions):  # A count is padded throughout, or not at all.
+        return True
+    # A count reaches 10. Decimals mostly end in 0 when all have the same length, and both readings then agree.
     if not found or any(fraction.endswith("0") for fraction in fractions):
         return False
-    return 0 in wholes or len(wholes) > 1 or any(fraction.startswith("0") for fraction in fractions)
+    return 0 in wholes or len(wholes) > 1 or padded_width > 0

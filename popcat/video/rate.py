@@ -23,8 +23,8 @@ def rate_of(video: Timeline) -> float:
 
     It is the mean rate, or else the usual one, or else the lowest whole one above the mean that skips no picture.
     """
-    starts, ends = np.r_[0, video.times[1:]], np.r_[video.times[1:], video.duration]
-    lasting = ends > starts  # Of two pictures with the same time, no player shows the first.
+    starts, ends = np.r_[0, video.times[1:].clip(0)], np.r_[video.times[1:], video.duration]
+    lasting = ends > starts  # No player shows one that ends before zero, or the first of two with the same time.
     starts, ends = starts[lasting], ends[lasting]
 
     def shows_all(rate: float) -> bool:

@@ -37,8 +37,48 @@ def _reading() -> Iterator[None]:
         raise UnreadableTiff from error
 
 
+def frame_pages(path: Path) -> list[tuple[int, ...]]:
+    """The pages of each frame: one, or one for each of a microscope's channels. Thumbnails are left out."""
+    with _reading(), tifffile.TiffFile(path) as file:
+        if not file.pages.is_multipage and not _is_packed(file) and not _is_cut_short(file):
+            return [(0,)]
+        series = file.series[0]
+        # What remains without a page's own rows, columns and colours is such as time, depth and channel.
+        shape = series.shape[: len(series.shape) - len(series.keyframe.shape)]
+        sizes = dict(zip(series.axes, shape, strict=False))
+        if _is_packed(file):
+            pages = list(range(math.prod(shape) if series.is_truncated else 0))
+        else:
+            pages = [number for number, page in enumerate(file.pages) if not page.aspage().is_reduced]
+        if len(pages) < math.prod(shape) or _is_cut_short(file):
+            raise InputError(
+                f"{path.name} is truncated, or only a part of a stack. Save it again, as one file or a picture a file."
+            )
+    # Programs that are not told what a stack's pages are call them channels.
+    channels = 1 if len(shape) == 1 and shape[0] > _COLOURS else sizes.get("C", 1)
+    if channels > _COLOURS or len(shape) - ("C" in sizes) > 1:
+        described = " x ".join(f"{size} {axis}" for axis, size in zip(series.axes, shape, strict=False))
+        raise InputError(
+            f"{path.name} is a stack of {described}, so it is unclear which pages are the frames. "
+            f"Save one plane or a projection over time, with at most {_COLOURS} channels."
+        )
+    table = np.reshape(pages, (channels, -1)).T if series.axes[0] == "C" else np.reshape(pages, (-1, channels))
+    return [tuple(row) for row in table.tolist()]
+
+
+def _is_packed(file: tifffile.TiffFile) -> bool:
+    """Whether the pictures follow one another with only the first listed, as ImageJ saves a stack of over 4 GB."""
+    return (file.imagej_metadata or {}).get("images", 1) > 1 and not file.pages.is_multipage
+
+
+def _is_cut_short(file: tifffile.TiffFile) -> bool:
+    """Whether the last page that can be read points to another. tifffile only logs that."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    return any(file.filehandle.read(file.tiff.offsetsize))
+
+
 class Stack:
-    """An open TIFF. A frame is one page, or one page for each of a microscope's channels. Close it when done."""
+    """An open TIFF. Close it when done."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,31 +88,6 @@ class Stack:
     def close(self) -> None:
         self._file.close()
 
-    def frame_pages(self) -> list[tuple[int, ...]]:
-        """The pages of each frame. Thumbnails are left out."""
-        with _reading():
-            pages = [number for number, page in enumerate(self._file.pages) if not page.aspage().is_reduced] or [0]
-            series = self._file.series[0]
-            # What remains without a page's own rows, columns and colours is such as time, depth and channel.
-            count = len(series.shape) - len(series.keyframe.shape)
-            sizes = dict(zip(series.axes[:count], series.shape[:count], strict=True))
-            promised = math.prod(series.shape[:count])
-        if len(pages) < promised:
-            raise InputError(
-                f"{self.path.name} is truncated, or only a part of a stack: it lists {len(pages)} of {promised} "
-                "pages. Save it again, as one BigTIFF or as a folder of pictures."
-            )
-        channels = sizes.get("C", 1)
-        if channels > _COLOURS or count - ("C" in sizes) > 1:
-            shape = " x ".join(f"{size} {axis}" for axis, size in zip(series.axes[:count], series.shape, strict=False))
-            raise InputError(
-                f"{self.path.name} is a stack of {shape}, so it is unclear which pages are the frames. "
-                f"Save one plane or a projection over time, with at most {_COLOURS} channels."
-            )
-        table = np.array(pages)
-        table = table.reshape(channels, -1).T if series.axes[0] == "C" else table.reshape(-1, channels)
-        return [tuple(row) for row in table.tolist()]
-
     def picture(self, pages: tuple[int, ...]) -> Array:
         """Grey or BGR, as deep as it is stored. Channels are shown as red, green and blue."""
         with _reading():
@@ -80,9 +95,14 @@ class Stack:
             return planes[0] if len(planes) == 1 else _as_bgr(np.dstack(planes))
 
     def _page(self, number: int) -> Array:
-        page = self._file.pages[number].aspage()
+        is_packed = _is_packed(self._file)
+        page = self._file.pages[0 if is_packed else number].aspage()
         check_limits(self.path.name, 1, (page.imagewidth, page.imagelength))
-        values = page.asarray()
+        values = (
+            tifffile.memmap(self.path, mode="r").reshape(-1, *page.shape)[number].copy()
+            if is_packed
+            else page.asarray()
+        )
         if page.axes[0] == "S":
             values = np.moveaxis(values, 0, -1)
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:

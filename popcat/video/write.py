@@ -7,11 +7,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 
 from popcat.core.boxes import Array
 from popcat.video.base import resized
 
 _TICKS = 90_000
+_BT601_MATRIX = 6  # FFmpeg's AVCOL_SPC_SMPTE170M, which PyAV does not name.
 
 
 def write_video(
@@ -36,6 +38,9 @@ def write_video(
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height = size
         stream.pix_fmt = "yuv420p"
+        # Untagged, a tall picture would be read with another matrix than the one that it is converted with here.
+        stream.colorspace, stream.color_range = _BT601_MATRIX, ColorRange.MPEG
+        stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         stream.codec_context.time_base = Fraction(1, _TICKS)
         for second, picture in zip(
             count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False
