@@ -17,7 +17,8 @@ Json = dict[str, Any]
 PAGE = 100
 # In pixels: with the id and the video, a status fills a window 1280 wide.
 _WIDTHS = {"tasks:data.status": 700, "tasks:data.source_video": 300}
-_OVER_THE_LIMIT = re.compile("Maximum total size of all files|DATA_UPLOAD_MAX_MEMORY_SIZE")
+# Label Studio has no 413. The last of these, with a 500, is how it usually answers a request that is too large.
+_OVER_THE_LIMIT = re.compile("Maximum total size of all|DATA_UPLOAD_MAX_MEMORY_SIZE|cannot access body after reading")
 TOKEN_REMEDY = (
     "Set LABEL_STUDIO_API_KEY to a Personal Access Token from Account & Settings in Label Studio, "
     "and restart the backend."
@@ -82,7 +83,7 @@ class LabelStudio:
     def call(self, method: str, path: str, **options: Any) -> Any:
         with self.stream(method, path, **options) as response:
             response.read()
-        if response.status_code == 413 or (response.status_code == 400 and _OVER_THE_LIMIT.search(response.text)):
+        if response.status_code == 413 or (response.is_error and _OVER_THE_LIMIT.search(response.text)):
             raise TooLarge(
                 f"{method} {path} is too large for Label Studio. Raise its DATA_UPLOAD_MAX_MEMORY_SIZE, "
                 "or the limit of the proxy in front of it (client_max_body_size in nginx)."

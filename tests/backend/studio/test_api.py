@@ -23,6 +23,7 @@ HTML = {"Content-Type": "text/html"}
         ((200, HTML, b"<h1>Sign in</h1>"), Unavailable, "LABEL_STUDIO_URL"),
         ((502, HTML, b"<h1>nginx</h1>"), Unavailable, "502"),
         ((413, HTML, b"<h1>nginx</h1>"), TooLarge, "client_max_body_size"),
+        ((500, JSON, b'{"detail": "You cannot access body after reading from request"}'), TooLarge, "DATA_UPLOAD"),
         ((400, JSON, b'{"detail": "No such label."}'), InputError, "No such label"),
     ],
 )
