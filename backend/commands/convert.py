@@ -12,8 +12,8 @@ from popcat_backend.studio.project import STATUS_PREFIX, Project
 from popcat_backend.studio.stamps import digest
 
 from popcat.errors import InputError, PopcatError
-from popcat.formats.video_regions import rate_of
 from popcat.video import Video, open_video
+from popcat.video.rate import rate_of
 from popcat.video.write import write_video
 
 QUALITY = 18  # About where the eye sees no loss.

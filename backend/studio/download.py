@@ -17,16 +17,24 @@ from popcat_backend.studio.stamps import digest
 
 from popcat.errors import InputError
 from popcat.video import Header, Video, open_video, read_header
+from popcat.video.rate import rate_of
+
+# A browser's recording states no rate, and its clock's, 1000, is then given for one.
+FASTEST_STATED_RATE = 240
 
 
 def video_header(project: Project, task: Json) -> Header:
-    """The video's rate, and whether browsers play it. It is downloaded only if its server cannot send parts."""
+    """The video's rate, and whether browsers play it.
+
+    It is downloaded only if its header has no rate, or lies out of reach because its server cannot send parts.
+    """
     remote = RemoteVideo(project, task)
     with suppress(CannotSeek), RemoteFile(remote) as file:
-        return read_header(file, remote.name)
+        header = read_header(file, remote.name)
+        if header.is_exact or header.rate <= FASTEST_STATED_RATE:
+            return header
     video = fetch_video(project, task)
-    with video.path.open("rb") as copy:
-        return read_header(copy, remote.name)
+    return Header(rate_of(video), video.plays_in_browser, is_exact=True)
 
 
 def fetch_video(project: Project, task: Json) -> Video:

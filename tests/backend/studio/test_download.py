@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import pytest
 from popcat_backend.errors import DownloadFailed
 from popcat_backend.studio import remote
@@ -13,7 +14,7 @@ from popcat_backend.studio.cache import trim_cache
 from popcat_backend.studio.download import fetch_video, video_header
 
 from popcat.errors import InputError
-from popcat.formats.video_regions import rate_of
+from popcat.video.rate import rate_of
 from tests.backend.servers import serving
 from tests.backend.studio.stand_ins import File, stand_in_project, task
 from tests.clips import numbered_video
@@ -49,6 +50,18 @@ def test_a_server_without_ranges_is_downloaded_from_only_if_the_index_is_last(co
         with stand_in_project(tmp_path, File(served, ranges=False)) as (project, _):
             assert video_header(project, STORED).plays_in_browser
         assert len(list(tmp_path.rglob("*.mp4"))) == copies
+
+
+def test_a_recording_that_states_no_rate_is_downloaded_to_measure_one(tmp_path):
+    with av.open(tmp_path / "recorded.webm", "w") as container:
+        stream = container.add_stream("libvpx", 1000, width=32, height=32)
+        for millisecond in (0, 97, 203, 298, 401, 500):
+            frame = av.VideoFrame(32, 32)
+            frame.pts = millisecond
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    with stand_in_project(tmp_path, File((tmp_path / "recorded.webm").read_bytes())) as (project, _):
+        assert video_header(project, STORED).rate == rate_of(fetch_video(project, STORED)) < 1000
 
 
 def test_a_server_that_fails_within_the_header_is_not_taken_for_a_damaged_file(index_last, tmp_path):
