@@ -12,9 +12,10 @@ from av.stream import Disposition
 from popcat.errors import InputError
 
 # Only containers that hold their own pictures: a playlist would make FFmpeg open other files and addresses.
-_SAFE = {
+_OPTIONS = {
     "format_whitelist": "mov,matroska,webm,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,h264,hevc,mpegvideo,m4v",
     "protocol_whitelist": "file",
+    "fflags": "+sortdts",  # Reads an AVI by its index, so that a damaged packet is not skipped without a trace.
 }
 _PLAYABLE = {"mov": {"h264", "av1", "vp9"}, "matroska": {"h264", "av1", "vp8", "vp9"}}
 
@@ -22,7 +23,7 @@ _PLAYABLE = {"mov": {"h264", "av1", "vp9"}, "matroska": {"h264", "av1", "vp8", "
 def open_container(source: Path | Any, **options: str) -> InputContainer:
     """`source` is a path or a binary file object."""
     file = str(source) if isinstance(source, Path) else source
-    return av.open(file, "r", container_options=_SAFE | options, metadata_errors="replace")
+    return av.open(file, "r", container_options=_OPTIONS | options, metadata_errors="replace")
 
 
 @contextmanager

@@ -10,10 +10,9 @@ import av
 import numpy as np
 from av.video.frame import PictureType
 
+from popcat.video.clock import FURTHEST_REORDERING
 from popcat.video.container import codec_of, open_container, picture_stream
 from popcat.video.packets import Packets, packets_of
-
-FURTHEST_REORDERING = 17  # Encoders put at most 16 B-frames before the picture that they depend on.
 
 
 class Decoded(NamedTuple):

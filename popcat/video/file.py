@@ -16,6 +16,7 @@ from popcat.core.boxes import Array
 from popcat.progress import Advance
 from popcat.video.appearance import Appearance
 from popcat.video.base import Video, check_limits
+from popcat.video.clock import FURTHEST_REORDERING
 from popcat.video.container import (
     cut_short,
     family_of,
@@ -26,7 +27,7 @@ from popcat.video.container import (
     refusing_unreadable,
 )
 from popcat.video.contrast import Stretch, sample_indices
-from popcat.video.decoder import FURTHEST_REORDERING, Decoded, Decoder
+from popcat.video.decoder import Decoded, Decoder
 from popcat.video.packets import Packets, read_packets
 
 _WORTH_A_SEEK = 8  # Pictures. A seek empties the decoder's threads, which costs about as much as decoding these.
@@ -44,12 +45,15 @@ class FileVideo(Video):
 
     def damaged_frames(self, advance: Advance) -> list[int]:
         repeats = set(self.packets.places[self.packets.sizes <= _EMPTY_PACKET_BYTES].tolist())
-        rows, damaged = np.argsort(self.packets.places)[self.places], np.zeros(len(self), bool)
+        rows = np.full(len(self.packets.seconds), np.nan)
+        rows[self.packets.places] = np.arange(len(self.packets))
+        rows, damaged = rows[self.places], np.zeros(len(self), bool)
         for index, (place, picture) in enumerate(zip(self.places, self._decoded(range(len(self))), strict=True)):
             if picture.frame.is_corrupt if picture.place == place else place not in repeats:
                 # Frames that are shown just before this one, but stored after it, are built from it.
-                near = slice(max(index - FURTHEST_REORDERING, 0), index + 1)
-                damaged[near] |= rows[near] >= rows[index]
+                before = slice(max(index - FURTHEST_REORDERING, 0), index)
+                damaged[before] |= rows[before] > rows[index]
+                damaged[index] = True
             advance((index + 1) / len(self))
         return np.flatnonzero(damaged).tolist()
 
@@ -128,10 +132,10 @@ def open_file(path: Path) -> FileVideo:
             raise cut_short(path.name)
         first, places = _opening(path, packets)
         check_limits(path.name, len(places), (first.width, first.height))
-        rows = np.argsort(packets.places)[places]
+        timed = places.copy()
         if not packets.order_is_known and len(places) > 1:
-            rows[0] = np.argsort(packets.places)[places[1] - 1]  # Any packets that were left out came before it.
-        times, duration = packets.timing(rows, stream)
+            timed[0] = places[1] - 1  # Any packets that were left out are shown before the first frame.
+        times, duration = packets.timing(timed, stream)
         appearance = Appearance.of(first, stream)
         has_sound = has_browser_clock(stream) and len(container.streams) > 1
         return FileVideo(
@@ -152,7 +156,7 @@ def _opening(path: Path, packets: Packets) -> tuple[av.VideoFrame, Array]:
 
     A recording that starts between keyframes opens with packets that no player can show. They are not frames.
     """
-    places = np.sort(packets.places[packets.is_shown])
+    places = np.flatnonzero(packets.is_shown)
     with closing(Decoder(path, packets, threads=False)) as decoder:
         opening = list(islice(decoder.pictures_from(0), 1 if packets.order_is_known else 2))
         if not opening or not len(places):

@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 
 from popcat.video.base import Timeline, check_limits
+from popcat.video.clock import USUAL_RATE
 from popcat.video.container import (
     cut_short,
     family_of,
@@ -18,7 +19,6 @@ from popcat.video.container import (
 from popcat.video.packets import read_packets
 from popcat.video.rate import rate_of
 
-_USUAL_RATE = 25
 _PROBE_BYTES = 32_768  # FFmpeg would otherwise decode up to 5 MB, to learn what is not needed here.
 
 
@@ -40,7 +40,7 @@ def read_header(file: IO[bytes] | io.RawIOBase, name: str) -> Header:
         # A fragmented MP4 spreads its index through the file, and counts only the frames of its first part.
         if family_of(stream) != "mov" or not stream.frames or len(stream.index_entries) > stream.frames:
             check_limits(name, 0, size_wh)
-            nominal = stream.guessed_rate or stream.average_rate or _USUAL_RATE
+            nominal = stream.guessed_rate or stream.average_rate or USUAL_RATE
             return Header(round(float(nominal), 6), playable, is_exact=False)
         check_limits(name, stream.frames, size_wh)
         source.blank = True

@@ -9,33 +9,36 @@ from av.container import InputContainer
 
 from popcat.core.boxes import Array
 from popcat.core.limits import MOST_FRAMES
+from popcat.video import clock
 from popcat.video.container import codec_of, family_of, has_browser_clock
 
 # These state when each picture is shown. The others state only when it is decoded, or nothing, and FFmpeg guesses.
 _STATE_DISPLAY_TIMES = {"mov", "matroska", "mpegts", "flv", "mxf"}
 _CLOCK_MAY_JUMP = {"mpegts", "mpeg"}  # Their clock wraps every 26.5 hours, and restarts where recordings are joined.
-_LONGEST_STALL = 10.0  # Seconds. FFmpeg, too, takes a longer step in such a stream for a jump of the clock.
-_USUAL_RATE = 25  # For a stream that states no rate.
+_PACKED_TIGHTLY = {"matroska", "flv"}  # Between their packets are headers, and otherwise only what FFmpeg skipped.
+_LONGEST_HEADER = 100  # Bytes.
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
 _VP8_SHOWN = 0x10  # A bit of the first byte. Without it, the packet is only a reference for others.
 
 
 @dataclass(frozen=True, eq=False)
 class Packets:
-    """One row for each packet, in the file's order.
+    """A packet has a row, in the file's order, and a place, in the order of time. A lost packet has only a place.
 
-    A packet's `place` is its position when sorted by time. Unless `order_is_known`, only the decoder can tell which
-    packet's picture belongs in which place.
+    Unless `order_is_known`, only the decoder can tell which packet's picture belongs in which place.
     """
 
+    # By row.
     offsets: Array
     sizes: Array
     stamps: Array  # What to seek to, in the stream's time base; NaN where the file gives none.
     is_keyframe: Array
-    is_shown: Array
     places: Array
+    # By place.
+    is_shown: Array
     seconds: Array
-    lengths: Array  # Seconds.
+    lengths: Array  # Seconds, or 0.
+
     order_is_known: bool
     whole_count: int
     end_of_all_streams: float
@@ -43,13 +46,12 @@ class Packets:
     def __len__(self) -> int:
         return len(self.places)
 
-    def timing(self, rows: Array, stream: av.VideoStream) -> tuple[Array, float]:
-        """The seconds at which a player shows these packets' pictures, in order, and at which the last one ends."""
-        rows = rows[np.argsort(self.places[rows])]
-        times = self.seconds[rows]
+    def timing(self, places: Array, stream: av.VideoStream) -> tuple[Array, float]:
+        """The seconds at which a player shows these places, and at which the last one ends."""
+        times = self.seconds[places]
         if not has_browser_clock(stream):
             times = times - times[0]
-        last = self.lengths[rows[-1]] or (len(times) > 1 and times[-1] - times[-2]) or 1 / _USUAL_RATE
+        last = self.lengths[places[-1]] or (len(times) > 1 and times[-1] - times[-2]) or 1 / clock.USUAL_RATE
         return times, float(times[-1] + last)
 
 
@@ -82,70 +84,72 @@ def _joined(first: av.Packet, second: av.Packet) -> av.Packet:
 
 def read_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
     """Stops just past the limit on frames."""
-    rows, end, is_vp8 = [], 0.0, codec_of(stream) == "vp8"
-    ticks = [float(each.time_base or 0) for each in container.streams]
-    for packet in packets_of(container, stream, with_others=True):
-        length = packet.duration or 0
-        end = max(end, ((packet.pts or packet.dts or 0) + length) * ticks[packet.stream_index])
-        if packet.stream_index == stream.index:
-            hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & _VP8_SHOWN)
-            flags = packet.is_keyframe, not hidden, not packet.is_corrupt
-            rows.append((packet.pos, packet.size, packet.pts, packet.dts, length, *flags))
-            if len(rows) > MOST_FRAMES:
-                break
-    offsets, sizes, pts, dts, lengths, is_keyframe, is_shown, is_whole = np.array(rows, float).reshape(-1, 8).T
-
+    table, end = _scan(container, stream)
+    offsets, sizes, pts, dts, ticks, is_keyframe, is_shown, is_corrupt, skipped_bytes = table.T
+    family, lengths = family_of(stream), ticks * float(stream.time_base or 0)
     # FFmpeg judges H.264's keyframes by their content, so only the file's index knows that a damaged one was one.
-    if len(rows) and len(index := stream.index_entries) and index[0].timestamp in (pts[0], dts[0]):
+    if len(table) and len(index := stream.index_entries) and index[0].timestamp in (pts[0], dts[0]):
         is_keyframe[0] = is_keyframe[0] or index[0].is_keyframe
-    family, tick = family_of(stream), ticks[stream.index]
-    stated = family in _STATE_DISPLAY_TIMES and not np.isnan(pts).any()
-    clock = pts if stated or np.isnan(dts).all() else dts
-    if family == "matroska" and 0 < (early := np.isnan(pts)).sum() < len(pts):
-        clock = pts.copy()  # FFmpeg leaves out the times that are below zero.
-        clock[early] = np.nanmin(pts) - np.arange(early.sum(), 0, -1) * np.maximum(lengths[early], 1)
-    lengths = lengths * tick
-    if np.isnan(clock).all():
-        lengths = np.full(len(rows), 1 / float(stream.codec_context.framerate or _USUAL_RATE))
-    seconds = _filled(clock * tick, lengths)
-    if family in _CLOCK_MAY_JUMP:
-        seconds = seconds - _clock_jumps(_filled(dts * tick, lengths))
-    if not stated:
-        seconds = np.sort(seconds)
 
+    is_stated = family in _STATE_DISPLAY_TIMES and not np.isnan(pts).any()
+    if np.isnan(pts).all() and np.isnan(dts).all():
+        lengths = np.full(len(table), 1 / float(stream.codec_context.framerate or clock.USUAL_RATE))
+    seconds = _seconds(pts, dts, lengths, stream, is_stated=is_stated)
     # A raw stream that was wrapped in MP4 has rising times even where its pictures are stored out of order.
-    plausible = not stream.codec_context.has_b_frames or bool((np.diff(seconds) < 0).any())
-    distinct = len(np.unique(seconds)) == len(seconds)
+    is_plausible = not stream.codec_context.has_b_frames or bool((np.diff(seconds) < 0).any())
+    is_distinct = len(np.unique(seconds)) == len(seconds)
+
+    follows_junk = skipped_bytes > _LONGEST_HEADER
+    is_tight = family in _PACKED_TIGHTLY and follows_junk.sum() <= 1 + len(table) / 20  # Not so with transparency.
+    lost = clock.lost_times(seconds, (is_corrupt > 0) | (follows_junk & is_tight) | (family == "mxf"))
+    order = np.argsort(np.r_[seconds, lost], kind="stable")
     return Packets(
         offsets=offsets,
         sizes=sizes,
         stamps=pts if family in ("mov", "matroska") else dts,
         is_keyframe=(is_keyframe > 0) & (family != "gif"),  # A GIF's pictures are painted over one another.
-        is_shown=is_shown > 0,
-        places=np.argsort(np.argsort(seconds, kind="stable")),
-        seconds=seconds,
-        lengths=lengths,
-        order_is_known=(stated and plausible and distinct) or not stream.codec_context.codec.reorder,
-        whole_count=int(is_whole.sum()),
+        places=np.argsort(order)[: len(table)],
+        is_shown=np.r_[is_shown > 0, np.ones(len(lost), bool)][order],
+        seconds=np.r_[seconds, lost][order],
+        lengths=np.r_[lengths, np.zeros(len(lost))][order],
+        order_is_known=(is_stated and is_plausible and is_distinct) or not stream.codec_context.codec.reorder,
+        whole_count=len(table) - int(is_corrupt.sum()),
         end_of_all_streams=end,
     )
 
 
-def _filled(seconds: Array, lengths: Array) -> Array:
-    """Give each packet that has no time the one that its neighbours and the packets' lengths imply."""
-    known = np.flatnonzero(~np.isnan(seconds))
-    steady = np.cumsum(np.r_[0, np.where(lengths > 0, lengths, 1 / _USUAL_RATE)])[:-1]
-    if not len(known):
+def _scan(container: InputContainer, stream: av.VideoStream) -> tuple[Array, float]:
+    """The video packets' facts, with NaN for those that the file lacks, and the second at which the last stream ends."""
+    rows, end, is_vp8 = [], 0.0, codec_of(stream) == "vp8"
+    ticks = [float(each.time_base or 0) for each in container.streams]
+    read_to, skipped = None, 0
+    for packet in packets_of(container, stream, with_others=True):
+        length, start = packet.duration or 0, packet.pos or 0
+        end = max(end, ((packet.pts or packet.dts or 0) + length) * ticks[packet.stream_index])
+        skipped = max(skipped, start - (read_to or start))
+        read_to = max(start, read_to or 0) + packet.size
+        if packet.stream_index == stream.index:
+            is_hidden = packet.is_discard or (is_vp8 and not memoryview(packet)[0] & _VP8_SHOWN)
+            flags = packet.is_keyframe, not is_hidden, packet.is_corrupt
+            rows.append((packet.pos, packet.size, packet.pts, packet.dts, length, *flags, skipped))
+            skipped = 0
+            if len(rows) > MOST_FRAMES:
+                break
+    return np.array(rows, float).reshape(-1, 9), end
+
+
+def _seconds(pts: Array, dts: Array, lengths: Array, stream: av.VideoStream, *, is_stated: bool) -> Array:
+    """When each packet is shown. Unless that `is_stated`, these are the right times, but in the order of storage."""
+    family, tick = family_of(stream), float(stream.time_base or 0)
+    given = (pts if is_stated or np.isnan(dts).all() else dts) * tick
+    if family == "matroska" and 0 < (early := np.isnan(pts)).sum() < len(pts):
+        given = pts * tick  # FFmpeg leaves out the times that are below zero.
+        given[early] = np.nanmin(given) - np.arange(early.sum(), 0, -1) * np.maximum(lengths[early], tick)
+    seconds = clock.filled(given, lengths)
+    if family in _CLOCK_MAY_JUMP:
+        seconds = seconds - clock.jumps(clock.filled(dts * tick, lengths), lengths)
+    # A program stream stamps blocks of bytes, so a small picture may get its neighbour's time.
+    steady = clock.steady_times(lengths)
+    if family == "mpeg" and len(seconds) and np.ptp(seconds - steady) < 2.5 * np.median(lengths):
         return steady
-    drift = np.interp(np.arange(len(seconds)), known, (seconds - steady)[known])
-    return np.where(np.isnan(seconds), steady + drift, seconds)
-
-
-def _clock_jumps(decoding_seconds: Array) -> Array:
-    """How far the clock has jumped, in all, by each packet."""
-    steps = np.diff(decoding_seconds)
-    if not (steps > 0).any():
-        return np.zeros(len(decoding_seconds))
-    usual = np.median(steps[steps > 0])
-    jumped = (steps < 0) | (steps > usual + _LONGEST_STALL)
-    return np.cumsum(np.r_[0, np.where(jumped, steps - usual, 0)])
+    return seconds if is_stated else np.sort(seconds)

@@ -42,11 +42,13 @@ def write_video(
         stream.colorspace, stream.color_range = _BT601_MATRIX, ColorRange.MPEG
         stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         stream.codec_context.time_base = Fraction(1, _TICKS)
+        tick = -1
         for second, picture in zip(
             count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False
         ):
             # Not `from_ndarray`: glibc fails to reuse its aligned copies, and memory grows by a picture a frame.
             frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(resized(picture, size)), format="bgr24")
-            frame.pts, frame.time_base = round(second * _TICKS), Fraction(1, _TICKS)
+            tick = max(round(second * _TICKS), tick + 1)  # A source may give two pictures the same time.
+            frame.pts, frame.time_base = tick, Fraction(1, _TICKS)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

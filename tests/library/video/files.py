@@ -38,7 +38,7 @@ def encode(path, pictures=60, codec="libx264", options=None, *, rate=25, pixels=
             setattr(stream.codec_context, name, value)
         if "turn" in extras:
             stream.set_display_rotation(*extras["turn"])
-        sound = container.add_stream("libopus", 48000, layout="mono") if "sound" in extras else None
+        sound = container.add_stream("libopus", 48000, layout="mono") if extras.get("sound") else None
         for number, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(picture, format=extras.get("given", "bgr24"))
             frame.pts, frame.time_base = number if times is None else int(times[number]), tick

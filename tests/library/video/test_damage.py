@@ -1,4 +1,5 @@
 import os
+import re
 
 import cv2
 import numpy as np
@@ -49,6 +50,27 @@ def test_a_lost_keyframe_costs_no_more_than_the_frames_up_to_the_next(tmp_path, 
     video = open_video(damaged(tmp_path, [row], suffix=suffix))
     assert f" {row + 1}" in check_video(video)[0].split("damaged at")[1][:12]
     assert len(video) == 60 and numbers_in(video)[row + 12 :] == list(range(row + 12, 60))
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "avi", "ts", "flv", "mxf"])
+@pytest.mark.parametrize("options", [IN_ORDER, REORDERED])
+def test_packets_that_vanish_with_their_headers_are_named_and_keep_their_numbers(tmp_path, suffix, options):
+    path = encode(tmp_path / f"a.{suffix}", 120, options=options, muxer={"cluster_time_limit": "400"})
+    start, end = open_video(path).packets.offsets[[43, 46]].astype(int)
+    with path.open("r+b") as file:
+        file.seek(start - 16)
+        file.write(bytes(end - start - 16))
+    video = open_video(path)
+    assert re.search(r"damaged at frames? 4\d", check_video(video)[0]) and len(video) == 120
+    assert numbers_in(video)[60:] == list(range(60, 120)) and numbers_in(video, [10, 100]) == [10, 100]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts", "flv"])
+def test_a_stall_is_not_damage(tmp_path, suffix):
+    times = [40 * number + 400 * (number >= 36) for number in range(60)]
+    video = open_video(encode(tmp_path / f"a.{suffix}", options=IN_ORDER, times=times, sound=3 * (suffix == "mkv")))
+    assert numbers_in(video) == list(range(60)) and check_video(video) == []
+    np.testing.assert_allclose(video.times - video.times[0], np.array(times) / 1000, atol=1e-3)
 
 
 def test_a_frame_that_the_decoder_patches_up_is_named(tmp_path):

@@ -123,6 +123,12 @@ def test_written_video_plays_in_a_browser_and_keeps_its_times(tmp_path):
     np.testing.assert_allclose(video.times, times, atol=1e-3)
 
 
+def test_two_pictures_with_the_same_time_are_both_written(tmp_path):
+    pictures = (np.full((32, 48, 3), 20 + 8 * n, np.uint8) for n in range(4))
+    write_video(tmp_path / "a.mp4", pictures, 25, [0, 0.04, 0.04, 0.08])
+    assert [number_in(picture) for _, picture in open_video(tmp_path / "a.mp4").frames()] == [0, 1, 2, 3]
+
+
 def test_writing_does_not_take_memory_for_every_frame(tmp_path):
     script = """
 import pathlib, psutil, sys
