@@ -37,6 +37,10 @@ class Player:
         """For each of the player's frames, from 0, the index of the picture that it shows."""
         return pictures_shown(self.video, self.rate)
 
+    @cached_property
+    def _own_rate(self) -> float:
+        return rate_of(self.video)
+
     def number_of(self, frame: int) -> int:
         """The frame number at which the editor shows a picture, or the next one that it does show."""
         return min(int(np.searchsorted(self.shown, frame)), len(self.shown) - 1) + 1
@@ -56,7 +60,7 @@ class Player:
             return self
         if abs(duration * self.rate - count) <= _COUNT_SLACK:
             return self
-        rates = (self.video.fps, rate_of(self.video), *_COMMON_RATES)
+        rates = (self.video.fps, self._own_rate, *_COMMON_RATES)
         rate = next((rate for rate in rates if abs(duration * rate - count) <= _COUNT_SLACK), count / duration)
         return Player(self.video, rate)
 

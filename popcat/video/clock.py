@@ -36,7 +36,7 @@ def jumps(decoding_seconds: Array, lengths: Array) -> Array:
 
 
 def lost_times(seconds: Array, is_at_damage: Array) -> Array:
-    """The times of the pictures that a steady video lacks near damage. Elsewhere, a gap is a stall and lacks nothing."""
+    """The times of the pictures that a steady video lacks near damage. Elsewhere, a gap is only a stall."""
     order = np.argsort(seconds)
     times, steps = seconds[order], np.diff(seconds[order])
     if not is_at_damage.any() or not len(steps) or (usual := np.median(steps)) <= 0:

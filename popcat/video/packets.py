@@ -119,7 +119,7 @@ def read_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
 
 
 def _scan(container: InputContainer, stream: av.VideoStream) -> tuple[Array, float]:
-    """The video packets' facts, with NaN for those that the file lacks, and the second at which the last stream ends."""
+    """The video packets' facts, NaN where the file lacks one, and the second at which the last stream ends."""
     rows, end, is_vp8 = [], 0.0, codec_of(stream) == "vp8"
     ticks = [float(each.time_base or 0) for each in container.streams]
     read_to, skipped = None, 0

@@ -23,8 +23,11 @@ class UnreadableTiff(Exception):
 
 
 def is_tiff(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) in _SIGNATURES
+    try:
+        with path.open("rb") as file:
+            return file.read(4) in _SIGNATURES
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
 
 
 @contextmanager

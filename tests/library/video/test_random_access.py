@@ -3,13 +3,14 @@
 import zlib
 from fractions import Fraction
 
+import cv2
 import numpy as np
 import pytest
 
 from popcat import open_video
 from popcat.video import check_video
 from popcat.video.decoder import Decoder
-from tests.library.video.files import encode, number_on, numbers_in, remux, shifted
+from tests.library.video.files import SIZE, barred, encode, number_on, numbers_in, remux, shifted
 
 COUNT = 70
 
@@ -124,6 +125,21 @@ def test_pictures_before_zero_keep_the_others_on_the_browsers_clock_and_call_for
     source = made(tmp_path, "h264", "mp4")
     video = open_video(remux(source, tmp_path / "a.mkv", shifted(-0.4), {"avoid_negative_ts": "disabled"}))
     assert video.times[10] == pytest.approx(0) and not video.plays_in_browser
+
+
+@pytest.mark.parametrize(("name", "writer"), [("MJPG.avi", cv2.CAP_OPENCV_MJPEG), ("XVID.avi", 0), ("mp4v.mp4", 0)])
+def test_what_opencv_writes(tmp_path, name, writer):
+    file = cv2.VideoWriter(str(tmp_path / name), writer, cv2.VideoWriter.fourcc(*name[:4]), 25, SIZE)
+    for number in range(COUNT):
+        file.write(barred(number))
+    file.release()
+    assert_reads(tmp_path / name)
+
+
+def test_an_avi_without_its_index(tmp_path):
+    path = made(tmp_path, "mpeg4", "avi")
+    path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
+    assert_reads(path)
 
 
 def test_frames_that_an_edit_list_hides_are_left_out_as_in_a_browser(tmp_path):
