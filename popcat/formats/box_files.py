@@ -107,6 +107,6 @@ def _read_zip(path: Path, pictures: Pictures, interpolated: bool) -> Tracks:
                 members = [member for member in archive.infolist() if _is_wanted(Path(member.filename))]
                 check_size(path, sum(member.file_size for member in members))
                 archive.extractall(folder, members)
-        except (BadZipFile, EOFError, RuntimeError, zlib.error) as error:
+        except (BadZipFile, EOFError, OSError, RuntimeError, zlib.error) as error:
             raise InputError(f"{path.name} cannot be unpacked: {error}.") from error
         return _read_folder(folder, pictures, interpolated)

@@ -22,6 +22,7 @@ _PICTURE_ENDINGS = "jpe?g|png|bmp|tiff?|webp"
 _VIDEO_ENDINGS = "mp4|m4v|mov|avi|mkv|webm|mpe?g|mts|wmv|mxf"
 # Folders that divide a dataset, and so say nothing of which video a picture is from.
 _SPLITS = re.compile(r"(obj_)?(train|val|valid|validation|test|default)(_data|\d{4})?|images|labels", re.IGNORECASE)
+_NAMELESS = ("", "frame", "image", "img")  # What stands before a picture's number when no video's name does.
 _UPLOAD_PREFIX = "^[0-9a-f]{8}-"
 _SHAPE_SLACK = 0.01  # Resizing rounds the sides, often to even numbers.
 
@@ -108,7 +109,7 @@ class Pictures:
     def surely_numbered(self, name: str) -> bool:
         """Whether a file that need not be named for a picture plainly is, as `video_12` is and `seed_2` is not."""
         stem = _stem(name)
-        prefixes = ("", "frame", "image", "img", _plain(self.video.path.name))
+        prefixes = (*_NAMELESS, _plain(self.video.path.name))
         return stem in self._folder_places or _plain(_prefix(stem)) in prefixes or bool(re.search(r"\D0\d\d+$", stem))
 
     @cached_property
@@ -142,6 +143,9 @@ class Pictures:
             )
         sources = {name: (_prefix(stem), *_folders(name)[::-1]) for name, stem in stems.items()}
         own = self.own({source: source for source in sources.values()})
+        for name, source in sources.items():
+            if source not in own and set(source) <= set(_NAMELESS):
+                raise InputError(f"{self.name} is for several videos, and it is unclear which of them {name} is from.")
         return {name: stem for name, stem in stems.items() if sources[name] in own}
 
     def _numbers_in_names(self, stems: dict[str, str]) -> dict[str, int]:

@@ -28,7 +28,9 @@ def read_text(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"The file {path} does not exist.")
     check_size(path, path.stat().st_size)
-    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=_ANY_MESS)
+    # The library ranks by how the text looks, but valid UTF-8 is never an accident.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{path.name} is not text that POPCat can read. Save it as UTF-8.")
     text = text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
@@ -51,7 +53,7 @@ def expecting(name: str, kind: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{name} is not {kind}: {error} is missing.") from error
-    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{name} is not {kind}: {error}.") from error
 
 

@@ -69,3 +69,18 @@ def test_the_public_reader_takes_a_videos_path(clip):
 )
 def test_describe(seeds, sentence):
     assert describe(seeds) == sentence
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if (SAMPLES / name).is_file()])
+def test_a_damaged_file_is_read_or_refused_and_never_crashes(full_hd, tmp_path, name):
+    random, whole = np.random.default_rng(0), (SAMPLES / name).read_bytes()
+    refused = 0
+    for _ in range(20):
+        start = random.integers(len(whole))
+        patch = random.choice(["", "0", "-", "9" * 30, ",", '"', "\n", "null", "[]", "x", "#", "1e99"]).encode()
+        (tmp_path / name).write_bytes(whole[:start] + patch + whole[start + random.integers(1, 6) :])
+        try:
+            assert np.isfinite(popcat.read_seeds(tmp_path / name, full_hd).xyxy).all()
+        except popcat.InputError:
+            refused += 1
+    assert refused
