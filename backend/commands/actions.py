@@ -1,5 +1,6 @@
 """`actions push` and `pull`: choose each person's actions in a companion image project."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -8,11 +9,15 @@ import numpy as np
 from popcat_backend.studio.api import Json, LabelStudio
 from popcat_backend.studio.polygon_project import UPLOAD_BATCH
 
+from popcat.actions import edits
+from popcat.actions.edits import Place
 from popcat.actions.sheet import Keyframe, Person, Sheet
 from popcat.core import boxes
+from popcat.core.tracks import NO_ID
 from popcat.errors import InputError
 from popcat.formats.label_configs import action_config
 from popcat.formats.label_studio import image_region, track_number
+from popcat.formats.label_studio_seeds import shape_of
 
 
 def push(api: LabelStudio, folder: Path, title: str) -> int:
@@ -25,7 +30,7 @@ def push(api: LabelStudio, folder: Path, title: str) -> int:
         )
         tasks = [
             {
-                "data": {"image": image, "clip": k.clip, "second": k.second},
+                "data": {"image": image, "clip": k.clip, "second": k.second, "dataset": sheet.dataset},
                 "predictions": [{"model_version": "popcat-0", "result": list(_regions(k))}],
             }
             for image, k in zip(images, batch, strict=True)
@@ -50,30 +55,60 @@ def _regions(keyframe: Keyframe) -> Iterator[Json]:
 
 
 def pull(api: LabelStudio, folder: Path, project: int) -> int:
-    """Copy each task's latest submit into the sheet. Returns how many keyframes have one."""
-    sheet, count = Sheet.read(folder), 0
-    for task in api.tasks(project, "id,data,annotations"):
-        submitted = [annotation for annotation in task["annotations"] if not annotation["was_cancelled"]]
-        if "clip" not in task["data"]:
-            raise InputError(f"Project {project} was not made by `popcat-backend actions push`.")
-        if submitted:
-            keyframe = sheet.keyframe(task["data"]["clip"], task["data"]["second"])
-            sheet.replace_people(
-                keyframe, _people(max(submitted, key=lambda a: a["updated_at"])["result"], keyframe.size_wh)
-            )
-            count += 1
+    """Make the sheet follow each task's latest submit, or the lack of one. Returns how many keyframes have one."""
+    sheet = Sheet.read(folder)
+    keyframes = {keyframe.place: keyframe for keyframe in sheet.keyframes}
+    tasks = list(api.tasks(project, "id,data,annotations,predictions"))
+    if not tasks or not all("clip" in task["data"] and "second" in task["data"] for task in tasks):
+        raise InputError(f"Project {project} has no tasks, or was not made by `popcat-backend actions push`.")
+    if not _are_of(sheet, tasks, keyframes):
+        raise InputError(f"Project {project} was made for another dataset than {folder}.")
+    edited = {}
+    for task in tasks:
+        if submitted := [annotation for annotation in task["annotations"] if not annotation["was_cancelled"]]:
+            result = max(submitted, key=lambda annotation: annotation["updated_at"])["result"]
+            edited[_place(task)] = _people(result, keyframes[_place(task)], sheet.actions)
+    edits.take(sheet, f"project {project}", edited, among=keyframes)
     sheet.write(folder)
-    return count
+    return len(edited)
 
 
-def _people(result: list[Json], size_wh: tuple[int, int]) -> list[Person]:
-    actions = {region["id"]: region["value"]["choices"] for region in result if region.get("type") == "choices"}
-    people, scale = [], np.tile(size_wh, 2)
+def _place(task: Json) -> Place:
+    return task["data"]["clip"], task["data"]["second"]
+
+
+def _are_of(sheet: Sheet, tasks: list[Json], keyframes: dict[Place, Keyframe]) -> bool:
+    """Tasks carry their dataset's fingerprint. A stored project's may have none, and are known by their people."""
+    if any(_place(t) not in keyframes or t["data"].get("dataset", sheet.dataset) != sheet.dataset for t in tasks):
+        return False
+    known = []
+    for task in (task for task in tasks if "dataset" not in task["data"]):
+        keyframe = keyframes[_place(task)]
+        ours = [person.box for person in (*keyframe.proposals, *keyframe.people)]
+        shown = [person for p in task["predictions"] for person in _people(p["result"], keyframe, sheet.actions)]
+        known += [any(np.allclose(person.box, box, atol=edits.SAME_BOX) for box in ours) for person in shown]
+    return any(known) or not known
+
+
+def _people(result: list[Json], keyframe: Keyframe, actions: list[str]) -> list[Person]:
+    chosen = {region["id"]: region["value"]["choices"] for region in result if region.get("type") == "choices"}
+    people = []
     for region in (region for region in result if region.get("type") == "rectanglelabels"):
-        value, number = region["value"], track_number(region)
-        ltwh = np.array([[value[name] for name in ("x", "y", "width", "height")]]) / 100 * scale
-        box = boxes.upright(ltwh, np.array([value.get("rotation", 0)]))[0] / scale
+        box = shape_of(region, keyframe.size_wh, keyframe.picture).xyxy / np.tile(keyframe.size_wh, 2)
+        number, names = track_number(region), [_action(name, actions) for name in chosen.get(region["id"], [])]
         people.append(
-            Person(id=-1 if number is None else number, box=box.tolist(), actions=actions.get(region["id"], []))
+            Person(id=NO_ID if number is None else number, box=box.tolist(), actions=names, region=region["id"])
         )
     return people
+
+
+def _action(name: str, actions: list[str]) -> str:
+    """Where a project's config has no alias for it, the editor has saved a name without its `$word`."""
+    meant = [
+        action for action in actions if "$" in action and re.sub(r"\$[\w\[\].{}]+", "", action, flags=re.A) == name
+    ]
+    if name and (name in actions or len(meant) != 1):
+        return name
+    if len(meant) != 1:
+        raise InputError("An action was saved without its name. Push the dataset again, and label in the new project.")
+    return meant[0]

@@ -25,6 +25,8 @@ def write(folder: Path, sheet: Sheet, validation: float = 0.2) -> dict[str, int]
     """Write `annotations/`. Returns the number of rows for training and for validation."""
     if not any(person.actions for keyframe in sheet.keyframes for person in keyframe.people):
         raise InputError("Nobody has an action yet. Label the keyframes in Label Studio or VIA, and fetch them first.")
+    if "" in sheet.actions:
+        raise InputError("An action has lost its name. Fetch the labels from Label Studio again.")
     held_out, counts = _validation_clips(sheet, validation), {}
     with staged(folder) as draft:
         out = draft / "annotations"
@@ -89,9 +91,11 @@ def _overrides(sheet: Sheet) -> list[str]:
     }
     head = {"num_classes": classes, "topk": tuple(k for k in (1, 3, 5) if k < classes)}
     return [
-        "# Merge `dataset` into each AVADataset of an MMAction2 config, and `bbox_head` into model.roi_head.bbox_head.",
+        "# In an MMAction2 config, merge `dataset` into each AVADataset, `bbox_head` into model.roi_head.bbox_head,",
+        "# and `evaluator` into val_evaluator and test_evaluator.",
         f"dataset = {dataset}",
         f"bbox_head = {head}",
+        f"evaluator = { {'num_classes': classes} }",
     ]
 
 

@@ -68,6 +68,7 @@ def prepare_actions(
                 shutil.copyfile(video.path, folder / "videos" / f"{name}{video.path.suffix}")
             people = tracks.with_class_names([person_class]) if len(tracks.class_names) > 1 else tracks
             _add_video(sheet, folder, name, video, people, progress)
+        sheet.dataset = sheet.fingerprint(folder)
         (folder / FILE_NAME).write_text(sheet.model_dump_json(), encoding="utf-8")
     return sheet
 

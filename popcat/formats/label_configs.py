@@ -51,13 +51,19 @@ def polygon_config(labels: Iterable[str]) -> str:
 
 
 def action_config(actions: Iterable[str]) -> str:
+    def choice(name: str) -> str:
+        # The editor fills `$word` in from the task's data, unless something invisible parts them. It saves the alias.
+        shown = quoteattr(name.replace("$", "$\N{WORD JOINER}"))
+        return f"    <Choice value={shown} alias={quoteattr(name)}/>" if "$" in name else _choices([name])
+
+    choices = "\n".join(map(choice, actions))
     return f"""<View>
   <Image name="image" value="$image" zoomControl="true" width="100%" maxWidth="1280px"/>
   <RectangleLabels name="person" toName="image">
     <Label value="person"/>
   </RectangleLabels>
   <Choices name="actions" toName="image" perRegion="true" choice="multiple" showInline="true">
-{_choices(actions)}
+{choices}
   </Choices>
 </View>
 """

@@ -69,6 +69,7 @@ def test_the_files_follow_mmaction2s_rules(prepared):
     out = folder / "annotations"
     overrides = runpy.run_path(str(out / "mmaction2_overrides.py"))
     assert max(overrides["bbox_head"]["topk"]) < overrides["dataset"]["num_classes"] == 4
+    assert overrides["evaluator"] == {"num_classes": 4}
     actors = {}
     for split, clip in (("train", "video_001"), ("val", "video_002")):
         stored = (out / f"dense_proposals_{split}.pkl").read_bytes()
