@@ -11,7 +11,7 @@ COPY pyproject.toml README.md ./
 COPY popcat popcat
 COPY backend backend
 RUN uv venv /opt/popcat \
-    && uv pip install --no-cache --compile-bytecode --python /opt/popcat ${TORCH_BACKEND:+--torch-backend $TORCH_BACKEND} '.[evaluate]'
+    && uv pip install --no-cache --compile-bytecode --python /opt/popcat ${TORCH_BACKEND:+--torch-backend $TORCH_BACKEND} .
 
 RUN useradd --create-home --uid 1000 popcat && install -d -o popcat /data
 USER popcat

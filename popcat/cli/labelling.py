@@ -27,7 +27,7 @@ BoxesOnly = Annotated[bool, Option("--boxes-only", help="Make no polygons.")]
 def annotate(
     context: typer.Context,
     video: VideoArgument,
-    seed: Annotated[Path, Option(help="Boxes or points: MOT, Label Studio JSON, CVAT XML, YOLO text or CSV.")],
+    seed: Annotated[Path, Option(help="Boxes or points: MOT, Label Studio, CVAT, COCO, YOLO or CSV.")],
     out: Annotated[Path, Option(help="The folder to write the run into. Reusing a run's folder corrects that run.")],
     label: Annotated[
         list[str] | None,

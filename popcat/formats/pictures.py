@@ -141,7 +141,11 @@ class Pictures:
                 f"It is unclear which frame {unnumbered[0]} is for. End its name with the frame's number, "
                 "or give the folder of pictures as the video."
             )
-        sources = {name: (_prefix(stem), *_folders(name)[::-1]) for name, stem in stems.items()}
+        shared = set.intersection(*(set(_folders(name)) for name in stems))
+        sources = {
+            name: (_prefix(stem), *(folder for folder in _folders(name) if folder not in shared))
+            for name, stem in stems.items()
+        }
         own = self.own({source: source for source in sources.values()})
         for name, source in sources.items():
             if source not in own and set(source) <= set(_NAMELESS):

@@ -99,6 +99,7 @@ def test_every_format_finds_a_pictures_frame_alike(frames_for, names, frames):
         (["dawn.jpg", "dusk.jpg"], "unclear which frame .*dawn"),
         (["a_1.jpg", "b_2.jpg"], r"several videos \('a' and 'b'\)"),
         (["video_1.jpg", "frame_2.jpg"], "unclear which of them .*frame_2"),
+        (["video/a_1.jpg", "video/b_2.jpg"], r"several videos \('a' and 'b'\)"),
         (["v_1_jpg.rf.aa.jpg", "v_1_jpg.rf.bb.jpg"], "are both frame 1"),
     ],
 )
