@@ -22,8 +22,8 @@ def take(sheet: Sheet, editor: str, edited: dict[Place, list[Person]], among: Co
     """
     highest: dict[str, int] = defaultdict(int)
     for keyframe in sheet.keyframes:
-        for people in (keyframe.proposals, keyframe.people, *keyframe.edits.values(), edited.get(keyframe.place, [])):
-            highest[keyframe.clip] = max([highest[keyframe.clip], *(person.id for person in people)])
+        for rows in (keyframe.proposals, keyframe.people, *keyframe.edits.values(), edited.get(keyframe.place, [])):
+            highest[keyframe.clip] = max([highest[keyframe.clip], *(person.id for person in rows)])
     fresh_ids = {clip: count(id_ + 1) for clip, id_ in highest.items()}
     spellings = {_plain(name): name for name in sheet.actions}
 
