@@ -1,19 +1,34 @@
 """Where, and at what precision, the networks run."""
 
+from collections.abc import Callable
+
 import torch
 
 from popcat.errors import InputError
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(name: str, note: Callable[[str], None] = lambda _text: None) -> torch.device:
+    """`auto` is the GPU if there is one that works. If there is one that does not, `note` is told why."""
+    if name != "auto":
+        if fault := _fault(name):
+            raise InputError(f"The device {name!r} is not available here ({fault}). Use auto, cpu or cuda.")
+        return torch.device(name)
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if fault := _fault("cuda"):
+        note(f"Running on the CPU, because this build of torch cannot use the GPU ({fault}).")
+        return torch.device("cpu")
+    return torch.device("cuda")
+
+
+def _fault(device: str) -> str | None:
+    """A GPU that is too old for the build is still counted, and still holds tensors. Only computing on it fails."""
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device)
+        ones = torch.ones(1, 1, 3, 3, device=device)
+        torch.nn.functional.conv2d(ones, ones).item()
     except (RuntimeError, AssertionError) as error:
-        raise InputError(f"The device {name!r} is not available here. Use auto, cpu or cuda.") from error
-    return device
+        return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+    return None
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
