@@ -1,4 +1,4 @@
-# `make demo` and `make test` install all that they need. PYTHON must be 3.11 or newer.
+# Each target installs all that it needs. PYTHON must be 3.11 or newer.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
@@ -7,15 +7,29 @@ LABEL_STUDIO := label-studio==1.23.2
 # uv compiles nothing as it installs. Without saved bytecode, every process takes several times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint redis browser
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest
+
+.PHONY: install demo run check test test-deployments lint redis browser
 
 install: .venv/installed redis
 
 demo: install .venv-label-studio/installed
 	$(BIN)/popcat-backend demo
 
+# make run LABELS='bottle cap'
+run: install .venv-label-studio/installed
+	$(BIN)/popcat-backend up $(addprefix --label=,$(LABELS))
+
+# Lint, and the tests that need no model, server or browser.
+check: lint
+	$(PYTEST) --numprocesses 2 -m 'not model and not server'
+
 test: lint install .venv-label-studio/installed browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) --numprocesses 2 --dist loadgroup
+
+# Slow, and not part of CI. CONTRIBUTING.md says what they need.
+test-deployments: install .venv-label-studio/installed browser
+	$(PYTEST) -rs tests/deployments
 
 # backend/ is installed as popcat_backend, and mypy goes by folder names.
 lint: .venv/installed

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from popcat_backend.studio.project import Project
 
 app = typer.Typer(
-    help="POPCat's Label Studio backend.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    help="POPCat's Label Studio backend.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 jobs = typer.Typer(help="List, cancel and retry jobs.", no_args_is_help=True)
 models = typer.Typer(help="List a project's models, and roll back.", no_args_is_help=True)
@@ -25,15 +29,39 @@ for name, group in (("jobs", jobs), ("models", models), ("actions", actions)):
 
 ProjectId = Annotated[int, Argument(help="The project's id in Label Studio.")]
 JobName = Annotated[str, Argument(help="A name from `jobs list`, such as label-3-17.")]
-BackendUrl = Annotated[str, Option("--url", help="The backend's address, as Label Studio reaches it.")]
+BackendUrl = Annotated[
+    str | None, Option("--url", help="The backend's address, as Label Studio reaches it. By default, POPCAT_URL.")
+]
+Program = Annotated[Path | None, Option("--label-studio", help="Label Studio's program, if not the Makefile's.")]
 SheetFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of `popcat actions prepare`.")]
-DEFAULT_URL = "http://127.0.0.1:9090"
+
+
+def _config() -> Config:
+    from popcat_backend.commands.up import with_local_login
+
+    return with_local_login(Config.load())
 
 
 def _project(id_: int) -> "Project":
     from popcat_backend.studio.project import Project
 
-    return Project(Config.load(), id_)
+    return Project(_config(), id_)
+
+
+@app.command()
+def up(
+    label: Annotated[
+        list[str] | None, Option(help="A class to label. Repeatable. A project is made unless one has them all.")
+    ] = None,
+    title: Annotated[str, Option(help="The new project's title.")] = "My videos",
+    port: Annotated[int, Option(min=1, max=65535, help="Label Studio's, if it is free.")] = 8080,
+    label_studio: Program = None,
+) -> None:
+    """Run Label Studio and the backend on this machine, and keep their data."""
+    from popcat_backend.commands.local_label_studio import PROGRAM
+    from popcat_backend.commands.up import up
+
+    up(Config.load(), label_studio or PROGRAM, port, title, label or ())
 
 
 @app.command()
@@ -58,36 +86,35 @@ def connect(
     title: Annotated[str, Option(help="The new project's title.")] = "POPCat",
     label: Annotated[list[str] | None, Option(help="A label for the new project. Repeatable.")] = None,
     settings: Annotated[str | None, Option(help="The project's settings, as JSON.")] = None,
-    url: BackendUrl = DEFAULT_URL,
+    url: BackendUrl = None,
 ) -> None:
     """Create or configure a project: its label config, model connection and webhook."""
     from popcat_backend.commands.connect import connect
 
-    config = Config.load()
-    id_ = connect(config, url, project, title, label or (), settings)
+    config = _config()
+    id_ = connect(config, url or config.url, project, title, label or (), settings)
     print(f"Project {id_} is connected: {config.label_studio_url.rstrip('/')}/projects/{id_}/data")
 
 
 @app.command()
-def doctor(url: BackendUrl = DEFAULT_URL) -> None:
+def doctor(url: BackendUrl = None) -> None:
     """Check Redis, the workers, the weights, the token and each connected project."""
     from popcat_backend.commands.doctor import examine
 
-    healthy = True
-    for passed, name, text in examine(Config.load(), url.rstrip("/")):
+    config, healthy = _config(), True
+    for passed, name, text in examine(config, (url or config.url).rstrip("/")):
         print(f"{'ok  ' if passed else 'FAIL'} {name}: {text}", flush=True)
         healthy &= passed
     raise typer.Exit(0 if healthy else 1)
 
 
 @app.command()
-def demo(
-    label_studio: Annotated[Path | None, Option(help="Label Studio's program, if not the Makefile's.")] = None,
-) -> None:
+def demo(label_studio: Program = None) -> None:
     """Start Label Studio and the backend, and label a generated clip."""
-    from popcat_backend.commands.demo import LABEL_STUDIO, demo
+    from popcat_backend.commands.demo import demo
+    from popcat_backend.commands.local_label_studio import PROGRAM
 
-    demo(label_studio or LABEL_STUDIO)
+    demo(label_studio or PROGRAM)
 
 
 @app.command()
@@ -133,7 +160,7 @@ def list_jobs() -> None:
     """Show the jobs that are queued, running or failed."""
     from popcat_backend.commands.manage import job_lines
 
-    print("\n".join(job_lines(Config.load())) or "No jobs.")
+    print("\n".join(job_lines(_config())) or "No jobs.")
 
 
 @jobs.command()
@@ -141,7 +168,7 @@ def cancel(name: JobName) -> None:
     """Stop a job, or take it off the queue."""
     from popcat_backend.commands.manage import cancel
 
-    cancel(Config.load(), name)
+    cancel(_config(), name)
 
 
 @jobs.command()
@@ -149,7 +176,7 @@ def retry(name: JobName) -> None:
     """Queue a failed or cancelled job again."""
     from popcat_backend.commands.manage import retry
 
-    retry(Config.load(), name)
+    retry(_config(), name)
 
 
 @models.command("list")
@@ -176,7 +203,7 @@ def push(folder: SheetFolder, title: str = "Actions") -> None:
     from popcat_backend.commands.actions import push
     from popcat_backend.studio.api import LabelStudio
 
-    api = LabelStudio(Config.load())
+    api = LabelStudio(_config())
     project = push(api, folder, title)
     print(f"Project {project} is ready: {api.url}/projects/{project}/data")
 
@@ -187,7 +214,7 @@ def pull(folder: SheetFolder, project: ProjectId) -> None:
     from popcat_backend.commands.actions import pull
     from popcat_backend.studio.api import LabelStudio
 
-    print(f"{pull(LabelStudio(Config.load()), folder, project)} keyframes are labelled.")
+    print(f"{pull(LabelStudio(_config()), folder, project)} keyframes are labelled.")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ class Config(BaseSettings):
     user: str = Field(default="popcat", validation_alias="BASIC_AUTH_USER")
     password: SecretStr = Field(default=SecretStr(""), validation_alias="BASIC_AUTH_PASS")
 
+    url: str = "http://127.0.0.1:9090"
     data_dir: Path = Path.home() / ".local" / "share" / "popcat"
     device: str = "auto"
     pips_weights: Path | None = None

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from popcat_backend.commands.demo import LABEL_STUDIO, local_project, submit_seed
+from popcat_backend.commands.demo import local_project, submit_seed
+from popcat_backend.commands.local_label_studio import PROGRAM
 from popcat_backend.studio.api import Json
 from popcat_backend.studio.project import Project
 
@@ -24,7 +25,7 @@ def through_label_studio(out: Path, sam_frames: int) -> None:
     clip = generated(Conveyor(300, (1280, 720), OBJECTS, random_seed=7), out)
     seeds = clip.seeds()
     with ExitStack() as stack:
-        project = local_project(stack, LABEL_STUDIO, seeds.class_names)
+        project = local_project(stack, PROGRAM, seeds.class_names)
         time.sleep(15)  # The workers import torch once, when they start.
         start, task = time.perf_counter(), submit_seed(project, clip.video.path, seeds)
         first, result = _until_predicted(project, task, 1, start, lambda: None)

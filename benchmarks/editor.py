@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from popcat_backend.commands.demo import LABEL_STUDIO, local_project
+from popcat_backend.commands.demo import local_project, password_of
+from popcat_backend.commands.local_label_studio import PROGRAM
 from popcat_backend.studio.polygon_project import post_polygons
 
 import popcat
@@ -29,11 +30,11 @@ def in_the_editor(folder: Path, track_counts: list[int]) -> None:
     run = popcat.read_run(folder)
     video, ids = run.open_video(), np.unique(run.tracks.ids)
     with ExitStack() as stack:
-        project = local_project(stack, LABEL_STUDIO, run.tracks.class_names)
+        project = local_project(stack, PROGRAM, run.tracks.class_names)
         api, controls = project.api, project.controls
         address = api.host_files(project.id, [(video.path.name, video.path.read_bytes())])[0]
         data = {controls.video_key: address, str(controls.rate_key): rate_of(video)}
-        password = (project.config.data_dir.parent / "password").read_text()
+        password = password_of(project)
         page = stack.enter_context(logged_in(api.url, password))
         print_header("Tracks", "Keyframes", "Post, s", "Open, s", "Frames shown a second")
         for count in track_counts:

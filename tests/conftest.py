@@ -11,10 +11,21 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 
+MODEL_FIXTURES, SERVER_FIXTURES = {"trained", "stack"}, {"studio"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "model: loads weights or trains, so `make check` leaves it out")
+    config.addinivalue_line("markers", "server: starts Label Studio, Redis or a browser, so `make check` leaves it out")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share servers, or a trained model, stay in one process."""
     for item in items:
+        for marker, fixtures in (("model", MODEL_FIXTURES), ("server", SERVER_FIXTURES)):
+            if fixtures & set(item.fixturenames):
+                item.add_marker(marker)
+        # Tests that share servers, or a trained model, stay in one process.
         if shared := next((name for name in ("team", "studio", "trained") if name in item.fixturenames), None):
             item.add_marker(pytest.mark.xdist_group(shared))
 

@@ -1,20 +1,20 @@
 """`connect`: create or configure a project."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from popcat_backend.config import Config
-from popcat_backend.jobs.scan import mend_webhook
+from popcat_backend.jobs.scan import mend_webhook, refuses_local_address
 from popcat_backend.studio.api import Json, LabelStudio
 from popcat_backend.studio.controls import read_controls
 from popcat_backend.studio.project import Project
+from popcat_backend.studio.stamps import is_ours
 
 from popcat.errors import InputError
 from popcat.formats.label_configs import video_config
 
-SWITCHES = (
-    "Label Studio refuses local addresses. Start it with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false; "
-    "the second lifts its address check for the whole instance."
-)
+LOCAL_ADDRESS_REMEDY = "Label Studio refuses a backend at a local address. Start it with ML_BLOCK_LOCAL_IP=false."
+NO_WEBHOOK = "It has no webhook, so the backend asks for new submits every few seconds."
+TITLE = "POPCat"
 
 
 def connect(
@@ -24,6 +24,7 @@ def connect(
     title: str = "POPCat",
     labels: Sequence[str] = (),
     settings: str | None = None,
+    warn: Callable[[str], None] = print,
 ) -> int:
     """Returns the project's id. A label config that someone has written is never replaced."""
     api, url = LabelStudio(config), url.rstrip("/")
@@ -39,16 +40,14 @@ def connect(
     except InputError as error:
         if created:
             api.call("DELETE", f"/api/projects/{project}/")
-        raise InputError(SWITCHES) if refuses_local_address(error) else error from None
+        raise InputError(LOCAL_ADDRESS_REMEDY) if refuses_local_address(error) else error from None
+    if reason := mend_webhook(Project(config, project)):
+        warn(f"Project {project}: {NO_WEBHOOK} {reason}")
     return project
 
 
-def refuses_local_address(error: Exception) -> bool:
-    return "reserved network address" in str(error)
-
-
 def _attach(api: LabelStudio, config: Config, project: int, url: str, settings: str | None) -> None:
-    body: Json = {"project": project, "url": url, "title": "POPCat", "is_interactive": False}
+    body: Json = {"project": project, "url": url, "title": TITLE, "is_interactive": False}
     if config.password:
         body |= {
             "auth_method": "BASIC_AUTH",
@@ -57,9 +56,26 @@ def _attach(api: LabelStudio, config: Config, project: int, url: str, settings: 
         }
     if settings is not None:
         body["extra_params"] = settings
-    existing = [backend["id"] for backend in api.get("/api/ml/", project=project) if backend["url"].rstrip("/") == url]
-    if existing:
-        api.patch(f"/api/ml/{existing[0]}", body)
-    else:
-        api.post("/api/ml/", body)
-    mend_webhook(Project(config, project))
+    if (existing := _connection(api, project, url)) is None:
+        try:
+            api.post("/api/ml/", body)
+            return
+        except InputError as error:
+            # When only the webhook is refused, Label Studio has saved the connection, and stopped before using it.
+            if not refuses_local_address(error) or (existing := _connection(api, project, url)) is None:
+                raise
+    api.patch(f"/api/ml/{existing['id']}", body)
+    if not api.get(f"/api/projects/{project}/")["model_version"]:
+        api.patch(f"/api/projects/{project}/", {"model_version": TITLE})
+    if (old_url := existing["url"].rstrip("/")) != url:
+        # Whatever listens at the old address now must not be sent people's annotations.
+        for hook in api.get("/api/webhooks/", project=project):
+            if hook["url"] == f"{old_url}/webhook":
+                api.call("DELETE", f"/api/webhooks/{hook['id']}/")
+
+
+def _connection(api: LabelStudio, project: int, url: str) -> Json | None:
+    """The project's connection to this address, or else its connection to POPCat at another, which is to move."""
+    connections = api.get("/api/ml/", project=project)
+    here = [connection for connection in connections if connection["url"].rstrip("/") == url]
+    return next(iter(here or filter(is_ours, connections)), None)

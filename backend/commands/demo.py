@@ -1,7 +1,5 @@
 """`demo`: Label Studio, the backend and one labelled conveyor clip, on loopback."""
 
-import os
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -10,9 +8,11 @@ from pathlib import Path
 
 from popcat_backend.commands.connect import connect
 from popcat_backend.commands.export import export_runs
-from popcat_backend.commands.local_label_studio import USER, LocalLabelStudio, answers
-from popcat_backend.commands.processes import Child, exit_on_signals, free_port
+from popcat_backend.commands.local_label_studio import USER
+from popcat_backend.commands.processes import exit_on_signals
+from popcat_backend.commands.up import LocalLogin, local_servers
 from popcat_backend.config import Config
+from popcat_backend.storage.folders import DataFolder
 from popcat_backend.studio.api import Json
 from popcat_backend.studio.controls import Controls
 from popcat_backend.studio.project import STATUS_PREFIX, Project
@@ -24,8 +24,8 @@ from popcat.formats import label_studio
 from popcat.formats.video_regions import Player, rate_of
 from popcat.synthetic.conveyor import KINDS, Conveyor
 
-LABEL_STUDIO = Path(".venv-label-studio/bin/label-studio")
-PATIENCE = 3600
+PATIENCE = 3600  # Seconds. The job takes a few minutes on two cores.
+NEXT_STEP = "To label your own videos, and keep the work: make run LABELS='bottle cap'"
 
 
 def demo(program: Path) -> None:
@@ -44,7 +44,8 @@ def demo(program: Path) -> None:
             f"\nFrom {len(seeds)} boxes on frame 1: {found.tp} of {found.tp + found.fn} found, mAP50 {found.map50:.1f}."
         )
         print(f"Open {project.api.url}/projects/{project.id}/data?task={task}")
-        print(f"and log in as {USER} with the password {(folder / 'password').read_text()}")
+        print(f"and log in as {USER} with the password {password_of(project)}")
+        print(f"\n{NEXT_STEP}")
         with suppress(EOFError):
             input("Press Enter to stop the demo and delete its data. ")
 
@@ -52,22 +53,13 @@ def demo(program: Path) -> None:
 def local_project(stack: ExitStack, program: Path, labels: Sequence[str]) -> Project:
     """A connected project in a new Label Studio. Both it and the backend last until `stack` closes."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="popcat-demo-")))
-    studio, port = stack.enter_context(LocalLabelStudio(program, folder / "label-studio", 8080)), free_port(9090)
-    (folder / "password").write_text(studio.password)
-    variables = {
-        "LABEL_STUDIO_URL": studio.url,
-        "LABEL_STUDIO_API_KEY": studio.token,
-        "POPCAT_DATA_DIR": str(folder / "data"),
-    }
-    os.environ.update(variables, REDIS_URL="", BASIC_AUTH_PASS="")
-    command, url = [sys.executable, "-m", "popcat_backend", "serve", "--port", str(port)], f"http://127.0.0.1:{port}"
-    backend = stack.enter_context(
-        Child("The backend", command, None, stack.enter_context((folder / "backend.log").open("w")))
-    )
-    studio.wait()
-    backend.wait_until(lambda: answers(f"{url}/health"), 120)
-    config = Config.load()
-    return Project(config, connect(config, url, title="Conveyor demo", labels=labels))
+    config = Config.load().model_copy(update={"data_dir": folder / "data"})
+    config = stack.enter_context(local_servers(config, program, 8080)).config
+    return Project(config, connect(config, config.url, title="Conveyor demo", labels=labels))
+
+
+def password_of(project: Project) -> str:
+    return LocalLogin.read(DataFolder(project.config.data_dir).label_studio).password
 
 
 def submit_seed(project: Project, path: Path, seeds: Tracks) -> int:

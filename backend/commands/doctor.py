@@ -3,44 +3,45 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from popcat_backend.commands.connect import SWITCHES, refuses_local_address
+from popcat_backend.commands.connect import LOCAL_ADDRESS_REMEDY, NO_WEBHOOK
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone
-from popcat_backend.jobs.scan import webhook_url
-from popcat_backend.queue.backlog import QUEUES, Backlog
-from popcat_backend.studio.api import LabelStudio
+from popcat_backend.jobs.scan import refuses_local_address, webhook_url, why_refused
+from popcat_backend.queue.backlog import Backlog
+from popcat_backend.queue.liveness import living_workers
+from popcat_backend.queue.worker import ROLES
+from popcat_backend.studio.api import Json, LabelStudio
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import is_ours
 from redis import RedisError
-from rq import Worker
-from rq.serializers import JSONSerializer
 
 from popcat.errors import InputError, PopcatError
 from popcat.models import weights
 
+NO_REDIS = "Redis does not answer. Start it and check REDIS_URL, or unset that and use `popcat-backend serve`."
+NO_PROJECT = "None is connected. Run `popcat-backend connect`, or add the URL under Settings > Model."
+
 
 def examine(config: Config, url: str) -> Iterator[tuple[bool, str, str]]:
     """Whether each check passed, its name, and what was found or what to do."""
-    for name, check in (("Redis", _redis), ("Worker", _worker), ("Weights", _weights)):
+    for name, check in (("Redis", _redis), ("Worker", _worker), ("Jobs", _jobs), ("Weights", _weights)):
         yield _outcome(name, partial(check, config))
     yield (token := _outcome("Token", partial(_token, config)))
-    if token[0]:
-        api = LabelStudio(config)
-        projects = [project["id"] for project in api.projects()]
-        connected = [
-            id_
-            for id_ in projects
-            if any(is_ours(b) or b["url"].rstrip("/") == url for b in api.get("/api/ml/", project=id_))
-        ]
-        yield _outcome("Local addresses", partial(_switches, api, url, projects))
-        for id_ in connected:
-            yield _outcome(f"Project {id_}", partial(_project, config, id_))
-        if not connected:
-            yield (
-                False,
-                "Projects",
-                "None is connected. Run `popcat-backend connect`, or add the URL under Settings > Model.",
-            )
+    if not token[0]:
+        return
+    api = LabelStudio(config)
+    projects = [project["id"] for project in api.projects()]
+    yield _outcome("Local addresses", partial(_local_addresses, api, url, projects))
+    connected = [id_ for id_ in projects if _is_connected(api, id_, url)]
+    for id_ in connected:
+        yield _outcome(f"Project {id_}", partial(_project, config, id_))
+    if not connected:
+        yield False, "Projects", NO_PROJECT
+
+
+def _is_connected(api: LabelStudio, project: int, url: str) -> bool:
+    connections = api.get("/api/ml/", project=project)
+    return any(is_ours(connection) or connection["url"].rstrip("/") == url for connection in connections)
 
 
 def _outcome(name: str, check: Callable[[], str]) -> tuple[bool, str, str]:
@@ -49,11 +50,7 @@ def _outcome(name: str, check: Callable[[], str]) -> tuple[bool, str, str]:
     except PopcatError as error:
         return False, name, str(error)
     except RedisError:
-        return (
-            False,
-            name,
-            "Redis does not answer. Start it and check REDIS_URL, or unset that and use `popcat-backend serve`.",
-        )
+        return False, name, NO_REDIS
 
 
 def _redis(config: Config) -> str:
@@ -62,10 +59,20 @@ def _redis(config: Config) -> str:
 
 def _worker(config: Config) -> str:
     backlog = Backlog(config, timeout=3)
-    workers = Worker.all(backlog.redis, serializer=JSONSerializer)
-    if {f"popcat-{queue}" for queue in QUEUES} - {name for worker in workers for name in worker.queue_names()}:
-        raise PopcatError("No worker is running. Start `popcat-backend worker`.")
+    workers = living_workers(backlog.data)
+    if missing := [role for role in ROLES if role not in workers]:
+        raise PopcatError(
+            f"No {missing[0]} worker is running on {config.data_dir}. Start `popcat-backend worker` with that folder."
+        )
     return f"{len(workers)} processes, {len(list(backlog.pending()))} jobs pending"
+
+
+def _jobs(config: Config) -> str:
+    """A task shows its own failures, but nothing shows those of a scan."""
+    for work, cause in Backlog(config, timeout=3).causes().items():
+        if work.kind in ("scan", "poll"):
+            raise PopcatError(f"The last look over project {work.project} failed: {cause}")
+    return "no look over a project has failed"
 
 
 def _weights(config: Config) -> str:
@@ -81,18 +88,19 @@ def _token(config: Config) -> str:
     return f"accepted, as {LabelStudio(config, timeout=10).get('/api/current-user/whoami')['email']}"
 
 
-def _switches(api: LabelStudio, url: str, projects: list[int]) -> str:
-    """Each request is invalid on purpose, so that Label Studio checks the address and saves nothing."""
-    probes: dict[str, tuple[str, dict[str, object]]] = {
-        "ML_BLOCK_LOCAL_IP": ("/api/ml/", {"url": url, "timeout": "never"}),
-        "SSRF_PROTECTION_ENABLED": ("/api/webhooks/", {"url": f"{url}/webhook", "is_active": "never"}),
-    }
-    for switch, (path, body) in probes.items():
-        try:
-            api.post(path, body | ({"project": projects[0]} if projects else {}))
-        except InputError as error:
-            if refuses_local_address(error):
-                raise PopcatError(f"{switch} is on. {SWITCHES}") from None
+def _refusal(api: LabelStudio, path: str, body: Json) -> InputError:
+    """What Label Studio objects to in a request. Each is invalid on purpose, so that nothing is saved."""
+    try:
+        api.post(path, body)
+    except InputError as error:
+        return error
+    raise PopcatError(f"Label Studio accepted an invalid request to {path}. Remove what it has added.")
+
+
+def _local_addresses(api: LabelStudio, url: str, projects: list[int]) -> str:
+    body = {"url": url, "timeout": "never"} | ({"project": projects[0]} if projects else {})
+    if refuses_local_address(_refusal(api, "/api/ml/", body)):
+        raise PopcatError(LOCAL_ADDRESS_REMEDY)
     return f"Label Studio may call {url}"
 
 
@@ -109,15 +117,19 @@ def _project(config: Config, id_: int) -> str:
             connection.get("error_message")
             or f"Label Studio cannot reach {connection['url']}. Start `popcat-backend serve`."
         )
-    hooks = [
-        hook
-        for hook in project.api.get("/api/webhooks/", project=id_)
-        if hook["url"] == webhook_url(project) and hook["is_active"]
-    ]
-    if not any(
-        not config.password or (hook["headers"] or {}).get("Authorization") == config.webhook_header for hook in hooks
-    ):
-        raise PopcatError(
-            f"It has no working webhook, so submits arrive late. Run `popcat-backend connect --project {id_}`."
-        )
+    _check_webhook(project)
     return f"connected, with a webhook and {len(project.controls.labels)} labels"
+
+
+def _check_webhook(project: Project) -> None:
+    config, url = project.config, webhook_url(project)
+    refusal = _refusal(project.api, "/api/webhooks/", {"project": project.id, "url": url, "is_active": "never"})
+    if refuses_local_address(refusal) or "'url'" in str(refusal):
+        raise PopcatError(f"{NO_WEBHOOK} {why_refused(refusal)}")
+    for hook in project.api.get("/api/webhooks/", project=project.id):
+        authorised = not config.password or (hook["headers"] or {}).get("Authorization") == config.webhook_header
+        if hook["url"] == url and hook["is_active"] and authorised:
+            return
+    raise PopcatError(
+        f"It has no working webhook, so submits arrive late. Run `popcat-backend connect --project {project.id}`."
+    )

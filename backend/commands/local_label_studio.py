@@ -1,7 +1,8 @@
-"""A Label Studio of one's own, on loopback, for the demo and the tests."""
+"""A Label Studio of one's own, on loopback, for `up`, the demo and the tests."""
 
 import os
 import secrets
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from popcat_backend.commands.processes import Child, free_port
 
 from popcat.errors import PopcatError
 
-USER = "demo@example.com"
+# Where the Makefile installs it: beside the environment that this runs in.
+PROGRAM = Path(sys.prefix).parent / ".venv-label-studio" / "bin" / "label-studio"
+USER = "you@example.com"
 _QUIET = {
     "COLLECT_ANALYTICS": "false",
     "SENTRY_DSN": "",
@@ -34,13 +37,16 @@ def environment_for(folder: Path) -> dict[str, str]:
 
 
 class LocalLabelStudio(Child):
-    """`folder` should be new: the password and the token are made for it."""
+    """The password and the token take effect only in a new `folder`. Without them, random ones are made."""
 
-    def __init__(self, program: Path, folder: Path, port: int = 0, **variables: str) -> None:
+    def __init__(
+        self, program: Path, folder: Path, port: int = 0, *, password: str = "", token: str = "", **variables: str
+    ) -> None:
         if not program.is_file():
-            raise PopcatError(f"Label Studio is not at {program}. Run `make demo`, or give --label-studio.")
+            raise PopcatError(f"Label Studio is not at {program}. Run `make run`, or give --label-studio.")
         port = free_port(port)
-        self.url, self.password, self.token = f"http://127.0.0.1:{port}", secrets.token_hex(8), secrets.token_hex(20)
+        self.url = f"http://127.0.0.1:{port}"
+        self.password, self.token = password or secrets.token_hex(8), token or secrets.token_hex(20)
         folder.mkdir(parents=True, exist_ok=True)
         account = {
             "LABEL_STUDIO_USERNAME": USER,
@@ -48,17 +54,9 @@ class LocalLabelStudio(Child):
             "LABEL_STUDIO_USER_TOKEN": self.token,
         }
         env = environment_for(folder) | account | variables
-        options = [
-            "--no-browser",
-            "--internal-host",
-            "127.0.0.1",
-            "--port",
-            str(port),
-            "--host",
-            self.url,
-            "--enable-legacy-api-token",
-        ]
-        super().__init__("Label Studio", [str(program), "start", *options], env, (folder / "log.txt").open("a"))
+        options = ["--no-browser", "--enable-legacy-api-token", "--internal-host", "127.0.0.1"]
+        command = [str(program), "start", *options, "--port", str(port), "--host", self.url]
+        super().__init__("Label Studio", command, env, (folder / "log.txt").open("w"))
 
     def wait(self) -> None:
         self.wait_until(lambda: answers(f"{self.url}/health"), 400)

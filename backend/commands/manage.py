@@ -12,14 +12,20 @@ from popcat.errors import InputError
 
 def job_lines(config: Config) -> Iterator[str]:
     backlog = Backlog(config)
+    causes = backlog.causes()
     for work, queue in backlog.pending():
-        wait = backlog.waits_for(work)
+        wait, cause = backlog.waits_for(work), causes.pop(work, None)
         state = "running" if backlog.is_running(work) else f"waiting {wait:.0f} s" if wait else "queued"
-        yield f"{work.name:24} {state} ({queue})"
-    for folder in sorted(config.data_dir.glob("projects/*/tasks/*")):
-        task = TaskState.read(folder)
-        if task.failed and task.failed == task.wanted:
-            yield f"{Work('label', int(folder.parents[1].stem), int(folder.name)).name:24} failed: {task.failure}"
+        yield f"{work.name:24} {state} ({queue})" + (f", after: {cause}" if cause else "")
+    for work, cause in causes.items():
+        # A task's own record, below, also knows when a newer submit has made its failure moot.
+        if work.kind != "label":
+            yield f"{work.name:24} failed: {cause}"
+    for folder in backlog.data.project_folders():
+        for task in folder.known_tasks():
+            state_of_task = TaskState.read(folder.task(task))
+            if state_of_task.failed and state_of_task.failed == state_of_task.wanted:
+                yield f"{Work('label', folder.id, task).name:24} failed: {state_of_task.failure}"
 
 
 def _work(name: str) -> Work:

@@ -13,14 +13,16 @@ from filelock import FileLock, Timeout
 from popcat_backend.commands.processes import Child, exit_on_signals, free_port
 from popcat_backend.config import Config, is_loopback
 from popcat_backend.logs import configure_logging
-from popcat_backend.queue.backlog import Backlog, private_redis_file
+from popcat_backend.queue.backlog import Backlog
+from popcat_backend.queue.worker import ROLES
+from popcat_backend.storage.folders import DataFolder
 from popcat_backend.studio.api import LabelStudio
 from redis import RedisError
 
 from popcat.errors import PopcatError
 
-SWEEP_SECONDS = 0.5
-SECOND_SIGNAL_SECONDS = 1.2  # RQ ignores a second signal that comes within a second of the first.
+SWEEP_SECONDS = 0.5  # How soon a dead worker's job is handed out again.
+POLL_SECONDS = 2  # How soon a submit is seen in a project with no webhook. Each poll is two small requests.
 log = logging.getLogger(__name__)
 
 
@@ -35,30 +37,10 @@ def serve(config: Config, host: str, port: int) -> None:
         LabelStudio(config, timeout=3).get("/api/current-user/whoami")
     except PopcatError as error:
         log.warning("%s", error)
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     with ExitStack() as stack:
-        children = []
-        if not config.redis_url:
-            children = [_private_redis(config, stack), *_workers(stack)]
-        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        options = [
-            "--bind",
-            address,
-            "--threads",
-            "8",
-            "--log-level",
-            "warning",
-            "--graceful-timeout",
-            "2",
-            "--no-control-socket",
-        ]
-        children.append(
-            stack.enter_context(
-                Child(
-                    "The web process",
-                    [sys.executable, "-m", "gunicorn", *options, "popcat_backend.web.app:create_app()"],
-                )
-            )
-        )
+        children = [] if config.redis_url else [_private_redis(config, stack), *_workers(stack)]
+        children.append(stack.enter_context(_web_process(address)))
         log.info("Add http://%s under Settings > Model in Label Studio. Data is kept in %s.", address, config.data_dir)
         _supervise(config, children)
 
@@ -72,55 +54,48 @@ def run_workers(config: Config) -> None:
 
 
 def _workers(stack: ExitStack) -> list[Child]:
-    workers = [
-        Child(f"The {role} worker", [sys.executable, "-m", "popcat_backend.queue.worker", role])
-        for role in ("quick", "heavy")
-    ]
-    for worker in workers:
-        stack.callback(worker.stop, SECOND_SIGNAL_SECONDS)
-    return workers
+    command = [sys.executable, "-m", "popcat_backend.queue.worker"]
+    return [stack.enter_context(Child(f"The {role} worker", [*command, role])) for role in ROLES]
+
+
+def _web_process(address: str) -> Child:
+    options = [f"--bind={address}", "--threads=8", "--log-level=warning", "--graceful-timeout=2", "--no-control-socket"]
+    # Gunicorn forks once, before the app is loaded. macOS would abort that copy when it looks up the system's proxy.
+    env = os.environ | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
+    command = [sys.executable, "-m", "gunicorn", *options, "popcat_backend.web.app:create_app()"]
+    return Child("The web process", command, env)
 
 
 def _private_redis(config: Config, stack: ExitStack) -> Child:
     """On a socket in a folder that only this user can enter. It saves nothing, as pending work is on disk."""
-    program = shutil.which(
-        "redis-server", path=os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
-    )
+    places = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    program, data = shutil.which("redis-server", path=places), DataFolder(config.data_dir)
     if not program:
         raise PopcatError("redis-server is not installed. Install it with apt or Homebrew, or set REDIS_URL.")
-    config.data_dir.mkdir(parents=True, exist_ok=True)
     try:
-        stack.enter_context(FileLock(config.data_dir / "serve.lock", timeout=0))
+        stack.enter_context(FileLock(data.serve_lock, timeout=0))
     except Timeout as error:
         raise PopcatError(f"Another backend is using {config.data_dir}. Stop it, or set POPCAT_DATA_DIR.") from error
-    socket = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="popcat-"))) / "redis.sock"
-    options = [
-        "--port",
-        "0",
-        "--unixsocket",
-        str(socket),
-        "--save",
-        "",
-        "--logfile",
-        os.devnull,
-        "--dir",
-        str(socket.parent),
-    ]
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="popcat-"))
+    socket = Path(folder, "redis.sock")
+    options = ["--port", "0", "--unixsocket", str(socket), "--save", "", "--logfile", os.devnull, "--dir", folder]
     redis = stack.enter_context(Child("Redis", [program, *options]))
     redis.wait_until(socket.exists, 20)
-    private_redis_file(config).write_text(f"unix://{socket}")
-    stack.callback(private_redis_file(config).unlink, missing_ok=True)
+    data.redis_address.write_text(f"unix://{socket}")
+    stack.callback(data.redis_address.unlink, missing_ok=True)
     return redis
 
 
 def _supervise(config: Config, children: list[Child]) -> None:
-    backlog, caught_up = Backlog(config), -config.catch_up_seconds
+    backlog = Backlog(config)
     while True:
         for child in children:
             child.keep_alive()
         with suppress(RedisError, OSError):
-            if time.time() - caught_up > config.catch_up_seconds:
-                backlog.catch_up()
-                caught_up = time.time()
             backlog.sweep()
+            # The timers are in Redis, so several supervisors share them, and a Redis that was emptied catches up.
+            if backlog.first_time("catch-up", config.catch_up_seconds):
+                backlog.catch_up()
+            if backlog.first_time("poll", POLL_SECONDS):
+                backlog.poll()
         time.sleep(SWEEP_SECONDS)

@@ -9,6 +9,7 @@ from filelock import Timeout
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone, Stopped, Unavailable
 from popcat_backend.jobs.context import JobContext
+from popcat_backend.jobs.deleted import clear_if_deleted
 from popcat_backend.queue.backlog import Backlog, Work
 from popcat_backend.storage.records import ProjectState, TaskState
 from popcat_backend.studio.project import Project
@@ -22,13 +23,24 @@ JOBS = {
     "open": ("sync", "ask"),
     "retrieve": ("sync", "ask"),
     "scan": ("scan", "scan"),
+    "poll": ("scan", "poll"),
     "label": ("label", "label"),
     "polygons": ("deliver", "refresh_polygons"),
     "train": ("train", "train"),
 }
-MOST_KILLS = 8
-MOST_TRIES = 4
+MODEL_JOBS = {"label", "train"}  # The kinds that only the heavy worker runs.
+MODEL_MODULES = ("popcat.pipeline", "popcat.refine.sam2")  # What those import as they go.
+MOST_KILLS = 8  # A job can also die for another's use of memory, or with its machine.
+MOST_TRIES = 4  # For a failure that may pass. With the waits below, they span 21 s.
 FIRST_WAIT, LONGEST_WAIT = 3, 60
+
+
+def import_jobs(*, with_models: bool) -> None:
+    for kind, (module, _) in JOBS.items():
+        if with_models or kind not in MODEL_JOBS:
+            import_module(f"popcat_backend.jobs.{module}")
+    for module in MODEL_MODULES if with_models else ():
+        import_module(module)
 
 
 def perform(name: str) -> None:
@@ -37,48 +49,84 @@ def perform(name: str) -> None:
     context = {"context": f"project={work.project} task={work.task or '-'} job={work.kind}"}
     log = logging.LoggerAdapter(logging.getLogger("popcat.job"), context)
     with suppress(Timeout), backlog.lock(work):
-        if tries := backlog.take(work):
-            kills = backlog.count_kills(work, 1) - 1
-            again = _attempt(config, work, backlog, log, tries - kills, kills)
+        if not backlog.take(work):
+            return
+        kills = backlog.attempts.deaths(work.name)
+        if kills > MOST_KILLS:
+            log.error("failed: its process was killed even while saying so")
+            backlog.note_cause(work, _killed(kills))
+            wait = 0.0
+        else:
+            with backlog.attempts.marked(work.name):
+                wait = _attempt(config, work, backlog, log, kills)
+        if wait:
             with suppress(RedisError):
-                backlog.count_kills(work, -1)
-                backlog.postpone(work, again)
-            if not again:
-                backlog.finish(work)
+                backlog.postpone(work, wait)
+        else:
+            backlog.finish(work)
+    backlog.hand_out_again(work)
 
 
-def _attempt(config: Config, work: Work, backlog: Backlog, log: logging.LoggerAdapter, tries: int, kills: int) -> float:
+def _attempt(config: Config, work: Work, backlog: Backlog, log: logging.LoggerAdapter, kills: int) -> float:
     """Run the job. Returns the seconds after which to try again, or 0 if it has ended."""
-    job = None
+    job, level = None, logging.DEBUG if work.kind == "poll" else logging.INFO
     try:
-        job = JobContext(work, backlog, Project(config, work.project), log)
+        job = JobContext(work, backlog, _open_project(config, work, backlog), log)
         if kills >= MOST_KILLS:
-            raise InputError(f"The job's process was killed {kills} times, most likely for lack of memory.")
+            raise InputError(_killed(kills))
         module, function = JOBS[work.kind]
-        log.info("started")
+        log.log(level, "started")
         backlog.measure("jobs", work.kind)
         getattr(import_module(f"popcat_backend.jobs.{module}"), function)(job)
-        log.info("finished")
-        return 0
+        log.log(level, "finished")
     except (Gone, Stopped) as reason:
         log.info("ended early: %s", reason)
-        return 0
+        if isinstance(reason, Gone) and work.kind in ("scan", "poll"):
+            backlog.set_polled(work.project, False)
     except Exception as error:
-        if not isinstance(error, PopcatError):
-            log.exception("unexpected error")
-        backlog.measure("failures", work.kind)
-        cause, wait = _cause(error), min(FIRST_WAIT * 2 ** min(tries - 1, 10), LONGEST_WAIT)
-        lasting = isinstance(error, Unavailable | RedisError) or _disk_is_full(error)
-        passing = lasting or (not isinstance(error, InputError) and tries < MOST_TRIES)
-        log.warning("%s: %s", f"will try again in {wait} s" if passing else "failed", cause)
-        try:
-            if job:
-                _report(job, cause, passing=passing)
-        except (Gone, InputError):
-            return 0
-        except (Unavailable, OSError):
+        return _after_failure(error, work, backlog, log, job)
+    backlog.note_cause(work, None)
+    return 0
+
+
+def _open_project(config: Config, work: Work, backlog: Backlog) -> Project:
+    try:
+        return Project(config, work.project)
+    except Gone:
+        clear_if_deleted(config, backlog, work)
+        raise
+
+
+def _after_failure(
+    error: Exception, work: Work, backlog: Backlog, log: logging.LoggerAdapter, job: JobContext | None
+) -> float:
+    """Say what went wrong. Returns the seconds after which to try again, or 0 to give up."""
+    cause, outage = _cause(error), _is_outage(error)
+    if not (outage or isinstance(error, PopcatError)):
+        log.exception("unexpected error")
+    tries = backlog.count_failure(work, "outage" if outage else "other")
+    wait = min(FIRST_WAIT * 2 ** min(tries - 1, 10), LONGEST_WAIT)
+    passing = outage or (not isinstance(error, InputError) and tries < MOST_TRIES)
+    log.warning("%s: %s", f"will try again in {wait} s" if passing else "failed", cause)
+    backlog.measure("failures", work.kind)
+    backlog.note_cause(work, cause)
+    try:
+        if job:
+            _report(job, cause, passing=passing)
+    except Exception as unreported:
+        if _is_outage(unreported):
             return wait
-        return wait if passing else 0
+        log.warning("the status could not be set: %s", unreported)
+    return wait if passing else 0
+
+
+def _is_outage(error: Exception) -> bool:
+    """A failure that is no fault of the job's, and that the job waits out."""
+    return isinstance(error, Unavailable | RedisError) or _disk_is_full(error)
+
+
+def _killed(times: int) -> str:
+    return f"The job's process was killed {times} times, most likely for lack of memory."
 
 
 def _disk_is_full(error: Exception) -> bool:

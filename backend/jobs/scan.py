@@ -1,26 +1,41 @@
 """Look over a whole project: mend its webhook, and catch up on whatever events were missed."""
 
+import json
 import shutil
 
 from popcat_backend.jobs.context import JobContext
+from popcat_backend.jobs.deleted import note_account
 from popcat_backend.queue.backlog import Work
 from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import digest
 
+from popcat.errors import InputError
+
+POLLED_TASKS = 10  # More than a team submits between two polls.
+_LATEST_SUBMITS = {
+    "filters": {
+        "conjunction": "and",
+        "items": [{"filter": "filter:tasks:total_annotations", "operator": "greater", "type": "Number", "value": 0}],
+    },
+    "ordering": ["-tasks:updated_at"],
+}
+
 
 def scan(job: JobContext) -> None:
     project = job.project
-    mend_webhook(project)
-    project.folder.path.mkdir(parents=True, exist_ok=True)
+    job.backlog.set_polled(project.id, mend_webhook(project) is not None)
+    note_account(project)
     common = project.facts["label_config"], project.connection.get("extra_params"), project.model_number
     known = project.folder.known_tasks()
     tasks = list(project.api.tasks(project.id, "id,updated_at,total_annotations"))
-    for task in tasks:
+    # Tasks that someone has worked on go first, however many others have just been imported.
+    for task in sorted(tasks, key=lambda task: not task["total_annotations"]):
         seen = digest(task, common)
         with TaskState.edit(project.folder.task(task["id"])) as state:
             if state.seen != seen:
-                job.backlog.submit(Work("sync", project.id, task["id"]), "chores")
+                queue = "chores" if task["total_annotations"] else "imports"
+                job.backlog.submit(Work("sync", project.id, task["id"]), queue)
                 state.seen = seen
     for deleted in set(known) - {task["id"] for task in tasks}:
         # Paging can skip a task while others are deleted.
@@ -29,11 +44,50 @@ def scan(job: JobContext) -> None:
             shutil.rmtree(project.folder.task(deleted), ignore_errors=True)
 
 
+def poll(job: JobContext) -> None:
+    """Stand in for a webhook, at a cost that does not grow with the project."""
+    project, backlog, name = job.project, job.backlog, job.project.folder.path.name
+    query = {"include": "id,updated_at", "page_size": POLLED_TASKS, "query": json.dumps(_LATEST_SUBMITS)}
+    for task in project.api.get("/api/tasks/", project=project.id, **query)["tasks"]:
+        # A status changes a task's time too, so only its annotations can say that something was submitted.
+        if backlog.has_changed(f"task:{name}:{task['id']}", task["updated_at"]):
+            times = sorted(annotation["updated_at"] for annotation in project.annotations(task["id"]))
+            if backlog.has_changed(f"submits:{name}:{task['id']}", digest(times)):
+                backlog.submit(Work("sync", project.id, task["id"]), "quick")
+    totals = [project.facts[field] for field in ("task_number", "total_annotations_number", "label_config")]
+    if backlog.has_changed(f"totals:{name}", digest(totals)):
+        backlog.submit(Work("scan", project.id), "chores")
+
+
 def webhook_url(project: Project) -> str:
     return project.connection["url"].rstrip("/") + "/webhook"
 
 
-def mend_webhook(project: Project) -> None:
+def mend_webhook(project: Project) -> str | None:
+    """Returns why Label Studio will not save the webhook, if it will not."""
+    try:
+        _save_webhook(project)
+    except InputError as error:
+        return why_refused(error)
+    return None
+
+
+def why_refused(error: InputError) -> str:
+    if refuses_local_address(error):
+        return "Label Studio refuses webhooks at local addresses. Start it with SSRF_PROTECTION_ENABLED=false."
+    if "valid URL" in str(error):
+        return (
+            "Label Studio refuses a webhook at a host whose name has no dot, or has an underscore. "
+            "Give the backend a name such as backend.internal, or use its IP address."
+        )
+    return str(error)
+
+
+def refuses_local_address(error: Exception) -> bool:
+    return "reserved network address" in str(error)
+
+
+def _save_webhook(project: Project) -> None:
     """Label Studio sends no basic auth with events, and switches a webhook off after repeated failures."""
     wanted = {"is_active": True, "send_payload": True, "send_for_all_actions": True}
     header = {"Authorization": project.config.webhook_header} if project.config.password else {}

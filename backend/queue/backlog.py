@@ -4,6 +4,8 @@ So nothing is lost when Redis is emptied or a worker dies: `sweep` hands out wha
 waiting in RQ nor locked by a living process.
 """
 
+import math
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -11,8 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from popcat_backend.config import Config
+from popcat_backend.queue.liveness import Attempts, is_locked
+from popcat_backend.storage.folders import DataFolder
 from redis import Redis, RedisError
 from rq import Queue
 from rq.serializers import JSONSerializer
@@ -20,12 +24,14 @@ from rq.utils import as_text
 
 from popcat.errors import PopcatError
 
-# In order of priority. A quick worker keeps statuses and bookkeeping moving while a heavy one runs the models.
-QUICK_QUEUES = ("quick", "chores")
+# The queues of each worker, in order of priority.
+QUICK_QUEUES = ("quick",)  # What a person is waiting for, and needs no model.
+CHORE_QUEUES = ("chores", "imports")
 HEAVY_QUEUES = ("seeds", "opened", "bulk")
-QUEUES = QUICK_QUEUES + HEAVY_QUEUES
+QUEUES = QUICK_QUEUES + CHORE_QUEUES + HEAVY_QUEUES
 TAKEN = ".taken"
-_LONGEST_JOB = 7 * 24 * 3600
+_PENDING_FILE = re.compile(rf"([a-z_]+-\d+-\d+)\.({'|'.join(QUEUES)})({TAKEN})?")
+_WEEK = 7 * 24 * 3600  # Longer than any job.
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,6 @@ class Work:
         return cls(kind, int(project), int(task))
 
 
-def private_redis_file(config: Config) -> Path:
-    """Where `serve` notes the address of its private Redis, for the other commands."""
-    return config.data_dir / "redis-url"
-
-
 class Backlog:
     """A pending file is named `<work>.<queue>`, and gains `.taken` when a job starts on it.
 
@@ -60,9 +61,10 @@ class Backlog:
     """
 
     def __init__(self, config: Config, timeout: float | None = 10) -> None:
-        self.folder = config.data_dir / "pending"
+        self.data = DataFolder(config.data_dir)
+        self.folder, self.attempts = self.data.pending, Attempts(self.data)
         self.folder.mkdir(parents=True, exist_ok=True)
-        url, private = config.redis_url.get_secret_value(), private_redis_file(config)
+        url, private = config.redis_url.get_secret_value(), self.data.redis_address
         if not url and not private.exists():
             raise PopcatError("There is no Redis. Start `popcat-backend serve`, or set REDIS_URL.")
         self.redis = Redis.from_url(
@@ -72,7 +74,7 @@ class Backlog:
 
     def submit(self, work: Work, queue: str, delay: float = 0) -> None:
         with suppress(RedisError):
-            self.redis.delete(self._key("tries", work))
+            self.redis.delete(self._key("failures", work))
             self.postpone(work, delay)
         (self.folder / f"{work.name}.{queue}").touch()
         with suppress(RedisError):
@@ -80,13 +82,30 @@ class Backlog:
 
     def catch_up(self) -> None:
         """Look over every project that has been seen."""
-        for folder in self.folder.with_name("projects").glob("*"):
-            self.submit(Work("scan", int(folder.stem)), "chores")
+        for folder in self.data.project_folders():
+            self.submit(Work("scan", folder.id), "chores")
 
-    def first_time(self, what: str, seconds: int) -> bool:
+    def set_polled(self, project: int, polled: bool) -> None:
+        """A project is polled while Label Studio has no webhook by which to tell of its submits."""
+        (self.redis.sadd if polled else self.redis.srem)("popcat:polled", project)
+
+    def poll(self) -> None:
+        for project in self.redis.smembers("popcat:polled"):
+            work = Work("poll", int(project))
+            if not self.files(work):
+                self.submit(work, "quick")
+
+    def has_changed(self, what: str, value: str) -> bool:
+        """Whether this is another value than was last given for the same thing."""
+        key = f"popcat:last:{what}"
+        before = self.redis.get(key)
+        self.redis.set(key, value, ex=_WEEK)
+        return before != value.encode()
+
+    def first_time(self, what: str, seconds: float) -> bool:
         """False if the same thing was asked within these seconds. Without Redis, everything is new."""
         try:
-            return bool(self.redis.set(f"popcat:recent:{what}", 1, nx=True, ex=seconds))
+            return bool(self.redis.set(f"popcat:recent:{what}", 1, nx=True, px=math.ceil(seconds * 1000)))
         except RedisError:
             return True
 
@@ -94,9 +113,9 @@ class Backlog:
         """Each piece of work, oldest first, with the most urgent queue that it was asked on."""
         files = []
         for file in self.folder.iterdir():
-            with suppress(FileNotFoundError):
-                name, queue = file.name.split(".")[:2]
-                files.append((QUEUES.index(queue), file.stat().st_mtime, name))
+            if parts := _PENDING_FILE.fullmatch(file.name):
+                with suppress(FileNotFoundError):
+                    files.append((QUEUES.index(parts[2]), file.stat().st_mtime, parts[1]))
         queues: dict[str, int] = {}
         for rank, _, name in sorted(files):
             queues.setdefault(name, rank)
@@ -114,6 +133,12 @@ class Backlog:
             if work.name not in waiting[queue]:
                 self._dispatch(work, queue)
 
+    def hand_out_again(self, work: Work) -> None:
+        """After a job, what was asked during it need not wait for the next sweep."""
+        with suppress(RedisError):
+            for file in self.files(work, "")[:1]:
+                self._dispatch(work, file.suffix.removeprefix("."))
+
     def _dispatch(self, work: Work, queue: str) -> None:
         if self.waits_for(work) or self.is_running(work):
             return
@@ -122,47 +147,44 @@ class Backlog:
             if last and self.queues[queue].get_job_position(as_text(last)) is not None:
                 return
             id_ = f"{work.name}_{uuid.uuid4().hex[:8]}"
-            self.redis.set(self._key("job", work), id_, ex=_LONGEST_JOB)
+            self.redis.set(self._key("job", work), id_, ex=_WEEK)
             self.queues[queue].enqueue(
                 "popcat_backend.jobs.run.perform",
                 work.name,
                 job_id=id_,
-                job_timeout=_LONGEST_JOB,
+                job_timeout=_WEEK,
                 result_ttl=600,
                 failure_ttl=600,
             )
 
     def lock(self, work: Work) -> FileLock:
-        """Held while a job runs. The system frees it when the process dies."""
-        return FileLock(self.folder.with_name("locks") / work.name, timeout=1)
+        """Held while a job runs."""
+        return FileLock(self.data.locks / work.name, timeout=1)
 
     def is_running(self, work: Work) -> bool:
-        if not self.files(work, TAKEN):
-            return False
-        try:
-            with self.lock(work).acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
+        return bool(self.files(work, TAKEN)) and is_locked(self.data.locks / work.name)
 
-    def take(self, work: Work) -> int:
-        """Mark the work as started, and return which try this is: 0 if there is nothing to do now."""
+    def take(self, work: Work) -> bool:
+        """Mark the work as started, unless there is nothing to do now."""
         if self.waits_for(work):
-            return 0
+            return False
         for file in self.files(work, ""):
-            file.replace(file.with_name(file.name + TAKEN))
-        return int(self.redis.incr(self._key("tries", work))) if self.files(work, TAKEN) else 0
+            with suppress(FileNotFoundError):
+                file.replace(file.with_name(file.name + TAKEN))
+        return bool(self.files(work, TAKEN))
 
     def finish(self, work: Work) -> None:
         for file in self.files(work, TAKEN):
             file.unlink(missing_ok=True)
+        self.attempts.forget(work.name)
         with suppress(RedisError):
-            self.redis.delete(self._key("tries", work), self._key("kills", work))
+            self.redis.delete(self._key("failures", work))
 
     def cancel(self, work: Work) -> None:
         """A running job notices at its next report of progress."""
         for file in self.files(work):
             file.unlink(missing_ok=True)
+        self.attempts.forget(work.name)
 
     def postpone(self, work: Work, seconds: float) -> None:
         self.redis.set(self._key("after", work), time.time() + seconds, px=round(seconds * 1000) + 1)
@@ -170,9 +192,24 @@ class Backlog:
     def waits_for(self, work: Work) -> float:
         return max(float(self.redis.get(self._key("after", work)) or 0) - time.time(), 0)
 
-    def count_kills(self, work: Work, change: int) -> int:
-        """A job adds 1 as it starts and takes it off as it ends, so what remains is the tries that were killed."""
-        return int(self.redis.incrby(self._key("kills", work), change))
+    def count_failure(self, work: Work, kind: str) -> int:
+        """How often the work has failed in this way since it was last asked for."""
+        try:
+            return int(self.redis.hincrby(self._key("failures", work), kind))
+        except RedisError:
+            return 1
+
+    def note_cause(self, work: Work, cause: str | None) -> None:
+        """Keep why a job last failed, for `jobs list` and `doctor`: not every job has a task with a status."""
+        with suppress(RedisError):
+            if cause:
+                self.redis.set(self._key("cause", work), cause, ex=_WEEK)
+            else:
+                self.redis.delete(self._key("cause", work))
+
+    def causes(self) -> dict[Work, str]:
+        found = {as_text(key): self.redis.get(key) for key in self.redis.scan_iter("popcat:cause:*", count=1000)}
+        return {Work.named(key.rpartition(":")[2]): as_text(cause) for key, cause in sorted(found.items()) if cause}
 
     def measure(self, metric: str, label: str, amount: float = 1) -> None:
         with suppress(RedisError):

@@ -1,37 +1,114 @@
-"""One RQ worker: `python -m popcat_backend.worker quick|heavy`. `popcat-backend worker` keeps one of each alive."""
+"""One worker: `python -m popcat_backend.queue.worker ROLE`. `serve` and `worker` keep one of each role alive.
 
+It runs its jobs in its own process. So it never forks, which macOS does not survive, and no job pays for imports.
+A job that crashes takes the worker with it: the worker is started again, and `liveness.Attempts` counts the death.
+"""
+
+import gc
 import logging
 import os
 import sys
+import time
+from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
+import psutil
 from popcat_backend.config import Config
 from popcat_backend.logs import configure_logging
-from popcat_backend.queue.backlog import HEAVY_QUEUES, QUICK_QUEUES, Backlog
+from popcat_backend.queue.backlog import CHORE_QUEUES, HEAVY_QUEUES, QUICK_QUEUES, Backlog
+from popcat_backend.queue.liveness import Attempts, worker_lock
+from popcat_backend.storage.folders import DataFolder
 from redis import RedisError
-from rq import Worker
+from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 
-# Imported before forking, so that no job pays for it. None of these touches CUDA.
-_PRELOADED = {
-    "quick": ("popcat_backend.jobs.run", "popcat_backend.jobs.scan", "popcat_backend.jobs.deliver"),
-    "heavy": ("popcat_backend.jobs.run", "popcat_backend.jobs.label", "popcat.pipeline", "popcat.refine.sam2"),
+log = logging.getLogger("popcat.worker")
+
+
+@dataclass(frozen=True)
+class Role:
+    """`most_gb` is the memory that a worker may still hold after a job, well above what its imports take."""
+
+    queues: tuple[str, ...]
+    niceness: int
+    most_gb: float
+    runs_models: bool = False
+
+
+# Someone is waiting for the quick worker, and Label Studio gives the web process one second: the others yield to both.
+ROLES = {
+    "quick": Role(QUICK_QUEUES, niceness=0, most_gb=1),
+    "chores": Role(CHORE_QUEUES, niceness=5, most_gb=1),
+    "heavy": Role(HEAVY_QUEUES, niceness=10, most_gb=1.5, runs_models=True),
 }
-HEAVY_NICENESS = 10  # Label Studio gives the web process one second, however busy the cores are.
 
 
-def work(role: str) -> None:
+class WarmWorker(SimpleWorker):
+    def __init__(self, role: Role, backlog: Backlog) -> None:
+        queues = [backlog.queues[name] for name in role.queues]
+        super().__init__(queues, connection=backlog.redis, serializer=JSONSerializer, worker_ttl=60)
+        self.role, self.attempts = role, backlog.attempts
+        self.max_connection_wait_time = 5
+
+    def subscribe(self) -> None:
+        """RQ's remote commands are for forked jobs, and the thread that listens for them can hold up an exit."""
+
+    def request_stop(self, signum: Any, frame: Any) -> None:
+        """Leave now, where RQ would finish the job first. The job stays pending, and resumes."""
+        self.attempts.withdraw_own()
+        os._exit(0)
+
+    def execute_job(self, job: Any, queue: Any) -> None:
+        super().execute_job(job, queue)
+        if self.role.runs_models:
+            gc.collect()
+        # Only the end of a process is sure to give memory back. A GPU's context also keeps an error for good.
+        used_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
+        held_gb = psutil.Process().memory_info().rss / 2**30
+        if used_gpu or held_gb > self.role.most_gb:
+            log.info("A worker holds %.1f GB after its job, and makes way for a fresh one.", held_gb)
+            sys.exit(0)
+
+
+def warm_up(name: str, attempts: Attempts) -> None:
+    """Import what the jobs need. If that fails or kills the worker, it is left to a job, which can tell its user."""
+    warming = f"warming-{name}"
+    if attempts.deaths(warming):
+        attempts.forget(warming)
+        return
+    with attempts.marked(warming):
+        try:
+            import_module("popcat_backend.jobs.run").import_jobs(with_models=ROLES[name].runs_models)
+        except Exception:
+            log.exception("The %s worker could not import its jobs.", name)
+
+
+def wait_for_redis(backlog: Backlog) -> None:
+    warned = False
+    while True:
+        try:
+            backlog.redis.ping()
+            return
+        except RedisError:
+            if not warned:
+                log.warning("Redis does not answer. Waiting for it.")
+            warned = True
+            time.sleep(1)
+
+
+def work(name: str) -> None:
     configure_logging()
-    for module in _PRELOADED[role]:
-        import_module(module)
-    if role == "heavy":
-        os.nice(HEAVY_NICENESS)
-    backlog = Backlog(Config.load(), timeout=None)
-    queues = [backlog.queues[name] for name in (QUICK_QUEUES if role == "quick" else HEAVY_QUEUES)]
-    try:
-        Worker(queues, connection=backlog.redis, serializer=JSONSerializer, worker_ttl=60).work(logging_level="WARNING")
-    except RedisError as error:
-        logging.getLogger("popcat").warning("The %s worker lost Redis (%s).", role, type(error).__name__)
+    config, role = Config.load(), ROLES[name]
+    backlog = Backlog(config, timeout=None)
+    with worker_lock(DataFolder(config.data_dir), name):
+        os.nice(role.niceness)
+        warm_up(name, backlog.attempts)
+        wait_for_redis(backlog)
+        try:
+            WarmWorker(role, backlog).work(logging_level="WARNING")
+        except RedisError as error:
+            log.warning("The %s worker lost Redis (%s).", name, type(error).__name__)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,13 @@ class DataFolder:
         self.projects = path / "projects"
         self.converted = path / "converted"  # What `convert` has made and not yet uploaded.
         self.redis_address = path / "redis-url"  # Where `serve` notes its private Redis, for the other commands.
+        self.attempts, self.workers, self.serve_lock = path / "attempts", path / "workers", path / "serve.lock"
+        self.label_studio, self.log = path / "label-studio", path / "backend.log"  # Both are those of `up`.
+
+    def project_folders(self) -> list["ProjectFolder"]:
+        names = (folder.name.split(".") for folder in sorted(self.projects.glob("*")))
+        numbers = (map(int, parts) for parts in names if len(parts) == 2 and all(map(str.isdecimal, parts)))
+        return [ProjectFolder(self.projects.parent, *pair) for pair in numbers]
 
 
 class ProjectFolder:
@@ -20,12 +27,13 @@ class ProjectFolder:
 
     def __init__(self, data_dir: Path, id_: int, created: int) -> None:
         self.path = DataFolder(data_dir).projects / f"{id_}.{created}"
+        self.id, self.account = id_, self.path / "account"  # The Label Studio account that last saw the project.
 
     def task(self, task: int) -> Path:
         return self.path / "tasks" / str(task)
 
     def known_tasks(self) -> list[int]:
-        return sorted(int(folder.name) for folder in self.path.glob("tasks/*"))
+        return sorted(int(folder.name) for folder in self.path.glob("tasks/[0-9]*"))
 
     def revision(self, task: int, key: str) -> Path:
         return self.task(task) / "revisions" / key

@@ -42,6 +42,14 @@ class Relay:
     def __init__(self, url):
         self.client, self.fault = httpx.Client(base_url=url, timeout=60), lambda _request: None
 
+    @contextmanager
+    def failing(self, fault):
+        before, self.fault = self.fault, fault
+        try:
+            yield
+        finally:
+            self.fault = before
+
     def __call__(self, request):
         if status := self.fault(request):
             return status, {}, b""

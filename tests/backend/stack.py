@@ -23,13 +23,14 @@ from tests.clips import QUICK, ROOT
 
 PATIENCE = float(os.environ.get("PATIENCE", 300))  # Seconds.
 COMMAND = [sys.executable, "-m", "popcat_backend"]
+SCRIPTED = ROOT / "tests" / "backend" / "scripted"
 
 
 def until(condition, seconds=PATIENCE, what="a condition"):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what() if callable(what) else what}"
-        time.sleep(0.25)
+        time.sleep(0.1)
     return value
 
 
@@ -44,11 +45,12 @@ class Stack(ExitStack):
             "POPCAT_DATA_DIR": str(folder / "data"),
             "POPCAT_TRAIN_DELAY": "3",
             "POPCAT_DEVICE": "cpu",
+            "POPCAT_URL": self.url,
             "REDIS_URL": "",
             "BASIC_AUTH_PASS": "",
         } | variables
         if scripted:
-            self.variables |= {"PYTHONPATH": str(ROOT / "tests/backend/scripted"), "HELD_STAGES": str(folder / "held")}
+            self.variables |= {"PYTHONPATH": str(SCRIPTED), "HELD_STAGES": str(folder / "held")}
 
     @property
     def config(self):
@@ -77,16 +79,18 @@ class Stack(ExitStack):
         port = str(free_port())
         self.variables["REDIS_URL"] = f"redis://127.0.0.1:{port}"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", str(self.folder)]
-        return self.enter_context(Child("Redis", command, None, self.log))
+        redis = self.enter_context(Child("Redis", command, None, self.log))
+        redis.wait_until(lambda: "Ready to accept" in self.logged(), 20)
+        return redis
 
     def run(self, *arguments, **variables):
         env = os.environ | self.variables | variables
         return subprocess.run([*COMMAND, *map(str, arguments)], env=env, capture_output=True, text=True, timeout=300)
 
-    def project(self, labels=KINDS, **settings):
+    def project(self, labels=KINDS, url=None, **settings):
         return Project(
             self.config,
-            connect(self.config, self.url, title="Test", labels=labels, settings=json.dumps(QUICK | settings)),
+            connect(self.config, url or self.url, title="Test", labels=labels, settings=json.dumps(QUICK | settings)),
         )
 
     def started(self, project, kind="label"):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
+from popcat_backend.jobs import run
 
 from popcat.core import boxes
 from popcat.core.tracks import Tracks
@@ -41,7 +42,7 @@ def install():
     swap(self_train, scripted_self_train)
     swap(trained_copy, scripted_copy)
     choose.WORTH_QUANTISING = float("inf")
-    os.nice = lambda _: 0  # Or whatever else runs on the machine would hold these short jobs up.
+    run.MODEL_MODULES = ("popcat.pipeline",)
     Progress.stage = holdable(Progress.stage)
 
 

@@ -14,17 +14,8 @@ from popcat_backend.web import app
 
 from popcat.errors import InputError
 from popcat.formats.label_configs import video_config
-from tests.backend.stack import Stack, until
 
 EVENT = {"action": "ANNOTATION_CREATED", "annotation": {"task": 7}, "project": {"id": 3}}
-
-
-@pytest.fixture
-def bare(studio, tmp_path):
-    with Stack(studio, tmp_path) as stack:
-        stack.start_redis()
-        until(lambda: "Ready to accept" in stack.logged())
-        yield stack
 
 
 def test_many_events_make_one_json_job(bare):
@@ -40,7 +31,7 @@ def test_a_request_during_a_job_makes_exactly_one_more(bare):
     backlog.submit(work, "bulk")
     backlog.queues["bulk"].empty()
     with backlog.lock(work):
-        assert backlog.take(work) == 1
+        assert backlog.take(work)
         for _ in range(3):
             backlog.submit(work, "bulk")
         backlog.sweep()
@@ -104,10 +95,21 @@ def test_other_addresses_need_a_password(bare):
     assert refused.returncode == 1 and refused.stderr.startswith("Error: Set BASIC_AUTH_PASS")
 
 
-def test_the_web_process_and_the_quick_worker_never_import_torch():
-    modules = "popcat_backend.web.app, popcat_backend.jobs.run, popcat_backend.jobs.scan, popcat_backend.jobs.deliver"
-    script = f"import sys, {modules}; print('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+def test_the_web_process_and_the_light_workers_never_import_torch():
+    script = (
+        "import sys, popcat_backend.web.app, popcat_backend.jobs.run as run;"
+        "run.import_jobs(with_models=False); print('torch' in sys.modules, 'scipy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False True\n"
+
+
+def test_files_that_a_file_manager_leaves_are_passed_over(bare):
+    backlog, folder = bare.backlog, ProjectFolder(bare.config.data_dir, 3, 99)
+    folder.task(7).mkdir(parents=True)
+    for place in (backlog.folder, backlog.data.projects, folder.task(7).parent):
+        (place / ".DS_Store").touch()
+    backlog.catch_up()
+    assert list(backlog.pending()) == [(Work("scan", 3), "chores")] and folder.known_tasks() == [7]
 
 
 @pytest.mark.parametrize(
