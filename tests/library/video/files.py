@@ -31,7 +31,8 @@ def encode(path, pictures=60, codec="libx264", options=None, *, rate=25, pixels=
     pictures = [barred(number) for number in range(pictures)] if isinstance(pictures, int) else pictures
     tick = 1 / Fraction(rate) if times is None else Fraction(1, 1000)
     with av.open(str(path), "w", format=extras.get("format"), options=extras.get("muxer", {})) as container:
-        stream = container.add_stream(codec, rate, dict(options or {}))
+        quick = {"preset": "veryfast"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, rate, quick | (options or {}))
         stream.height, stream.width, stream.pix_fmt = *pictures[0].shape[:2], pixels
         stream.codec_context.time_base, stream.codec_context.thread_count = tick, 1
         for name, value in extras.get("tags", {}).items():

@@ -26,8 +26,9 @@ def test_a_lost_frame_is_named_and_costs_no_other_its_number(tmp_path, suffix, r
     (note,) = check_video(video, shares.append)
     assert f"a.{suffix} is damaged at frame {row + 1}." in note and shares[-1] == 1
     sound = [index for index in range(60) if not row <= index < row // 12 * 12 + 12]
-    assert len(video) == 60 and [numbers_in(video)[index] for index in sound] == numbers_in(video, sound) == sound
-    assert numbers_in(video)[row] == row - 1 and numbers_in(video, [row]) == [row - 1]
+    played = numbers_in(video)
+    assert len(video) == 60 and [played[index] for index in sound] == numbers_in(video, sound) == sound
+    assert played[row] == row - 1 and numbers_in(video, [row]) == [row - 1]
 
 
 def test_frames_built_from_a_lost_one_are_named_with_it(tmp_path):

@@ -16,7 +16,7 @@ COUNT = 70
 
 
 def x264(parameters):
-    return "libx264", {"x264-params": f"keyint=12:scenecut=0:b-adapt=0:{parameters}", "preset": "veryfast"}
+    return "libx264", {"x264-params": f"keyint=12:scenecut=0:b-adapt=0:{parameters}"}
 
 
 def x265(parameters):
