@@ -20,6 +20,7 @@ _HOMES = {
     "Tracks": "core.tracks",
     "annotate": "pipeline",
     "apply": "pipeline",
+    "apply_many": "batch",
     "count": "counting.count",
     "evaluate": "evaluation.scores",
     "export": "runs.export",

@@ -1,6 +1,6 @@
 """Progress on standard error: bars on a terminal, and plain lines in a log."""
 
-import time
+from time import monotonic
 
 from rich import progress as rich_progress
 from rich.console import Console
@@ -45,7 +45,7 @@ class Bars(Progress):
         self.display.update(self.tasks[stage], completed=share)
 
     def _show_line(self, stage: str, percent: int) -> None:
-        is_due = time.monotonic() - self.last_line_time >= LINE_EVERY_SECONDS
+        is_due = monotonic() - self.last_line_time >= LINE_EVERY_SECONDS
         if (stage, percent) != self.last_line and (is_due or percent == 100 or stage != self.last_line[0]):
             self.tell(f"{stage}: {percent}%")
-            self.last_line, self.last_line_time = (stage, percent), time.monotonic()
+            self.last_line, self.last_line_time = (stage, percent), monotonic()

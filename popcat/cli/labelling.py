@@ -63,16 +63,32 @@ def annotate(
 
 @app.command()
 def apply(
-    model: Annotated[Path, Argument(help="The model/ folder of a run.")],
-    video: VideoArgument,
-    out: Out,
+    model: Annotated[Path, Argument(help="A run's model/ folder, or a model from `train`.")],
+    videos: Annotated[list[Path], Argument(metavar="VIDEO", help="Video files, folders of them, or of frames.")],
+    out: Annotated[Path, Option(help="The folder for the run. Several videos get a run each under it.")],
     boxes_only: BoxesOnly = False,
     device: Device = _DEFAULTS.device,
 ) -> None:
-    """Label a video with a trained model."""
+    """Label one or many videos with a trained model.
+
+    With several videos, or a folder of them, it skips those that are finished and carries on past a bad file.
+    """
+    from popcat.batch import videos_in
+
+    settings = Settings(boxes_only=boxes_only, device=device)
+    if len(videos) == 1 and not videos_in(videos[0]):
+        with Bars() as bars:
+            run = popcat.apply(model, videos[0], out, settings, progress=bars)
+        _summarise(run)
+        return
     with Bars() as bars:
-        run = popcat.apply(model, video, out, Settings(boxes_only=boxes_only, device=device), progress=bars)
-    _summarise(run)
+        batch = popcat.apply_many(model, videos, out, settings, progress=bars)
+    for folder in batch.labelled.values():
+        _summarise(popcat.read_run(folder, with_polygons=False))
+    print(f"{len(batch.labelled)} labelled, {len(batch.skipped)} skipped and {len(batch.failed)} failed, in {out}")
+    if batch.failed:
+        failures = "".join(f"\n  {video}: {reason}" for video, reason in batch.failed.items())
+        raise popcat.PopcatError(f"These videos were not labelled:{failures}")
 
 
 @app.command()

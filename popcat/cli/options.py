@@ -11,7 +11,7 @@ NUMBER_LISTS = ("--zone",)
 _NUMBERS = re.compile(r"(-?(\d+\.?\d*|\.\d+)([,\s]+|$))+")
 
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1...")]
-RunsArgument = Annotated[list[Path], Argument(metavar="RUN...", help="Runs, or a folder of runs.")]
+RunsArgument = Annotated[list[Path], Argument(metavar="RUN", help="Runs, or a folder of runs.")]
 
 
 class NumberLists(TyperCommand):

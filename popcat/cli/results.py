@@ -14,7 +14,7 @@ from popcat.cli.options import NumberLists, RunsArgument
 
 app = typer.Typer()
 
-RunArgument = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
+RunArgument = Annotated[Path, Argument(metavar="RUN", help="A run's folder.")]
 
 
 @app.command()
@@ -99,13 +99,15 @@ def evaluate(
 
 @app.command()
 def export(
-    runs: Annotated[list[Path], Argument(metavar="DIR...", help="The folders of one or more runs.")],
+    runs: RunsArgument,
     format: Annotated[str, Option(help="yolo, yolo-seg, coco, mot, cvat, label-studio or counts.")],
     out: Annotated[Path, Option(help="A new folder for the dataset.")],
     every: Annotated[int, Option(help="Keep every Nth frame.")] = 1,
     validation: Annotated[float, Option(help="The share that the YOLO formats hold out.")] = 0.2,
 ) -> None:
     """Write runs as a dataset in a standard format."""
+    from popcat.runs.several import find_runs
+
     with Bars() as bars:
-        popcat.export(runs, format, out, every=every, validation=validation, progress=bars)
+        popcat.export(list(find_runs(runs)), format, out, every=every, validation=validation, progress=bars)
     print(out)

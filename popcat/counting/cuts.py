@@ -12,6 +12,7 @@ from popcat.core.tracks import Tracks
 VELOCITY_FRAMES = 3  # Enough to average out a box's jitter, and few enough to follow a turn.
 # How far a box may be from where it was expected, in its own size.
 FURTHEST_MISS = 1.0  # Any further, and it is more likely a neighbour.
+FURTHEST_MISS_AFTER_GAP = 0.5  # In a crowd, some track that ended a while ago leads near any that starts.
 CLOSE_MISS = 0.25  # Boxes of unrelated videos seldom agree this well, even on a full conveyor.
 
 
@@ -35,7 +36,8 @@ def pair_across_cut(
     reach = (boxes.extents(last.xyxy)[:, None] + boxes.extents(first.xyxy) + _length(travel)) / 2
     misses = _length(last.xyxy[:, None] + travel - first.xyxy) / np.maximum(reach, 1)
 
-    gain = np.where(gaps <= longest_gap, (FURTHEST_MISS - misses) / np.sqrt(gaps), 0)
+    furthest = np.where(gaps == 1, FURTHEST_MISS, FURTHEST_MISS_AFTER_GAP)
+    gain = np.where(gaps <= longest_gap, (furthest - misses) / np.sqrt(gaps), 0)
     rows, columns = best_pairs(gain, 1e-6)
     before, after = np.sum(last.frames == first_frame - 1), np.sum(first.frames == first_frame)
     if before and after and np.sum(misses[rows, columns] < CLOSE_MISS) < (before + after) / 4:
