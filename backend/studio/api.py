@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,6 +25,9 @@ TOKEN_REMEDY = (
     "and restart the backend."
 )
 
+# Loading the certificates takes longer than most jobs' requests do, and every job makes a client.
+certificates = cache(httpx.create_ssl_context)
+
 
 class TooLarge(InputError):
     """Label Studio, or a proxy in front of it, does not take a request of this size."""
@@ -38,7 +42,7 @@ class LabelStudio:
             )
         if not self._key or not (self._key.isascii() and self._key.isprintable()):
             raise Unavailable(f"The backend has no API token. {TOKEN_REMEDY}")
-        self._client = httpx.Client(base_url=self.url, timeout=timeout, follow_redirects=False)
+        self._client = httpx.Client(base_url=self.url, timeout=timeout, follow_redirects=False, verify=certificates())
         # A personal access token is a JWT, which is traded for a short-lived one. A legacy token is used as it is.
         self._personal = self._key.count(".") == 2
         self._header = "" if self._personal else f"Token {self._key}"

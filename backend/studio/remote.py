@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 import httpx
 from popcat_backend.errors import DownloadFailed
 from popcat_backend.studio.addresses import allowed_ip, file_name, path_in_label_studio
-from popcat_backend.studio.api import Json
+from popcat_backend.studio.api import Json, certificates
 from popcat_backend.studio.project import Project
 
 from popcat.errors import InputError, PopcatError
@@ -122,7 +122,10 @@ class RemoteVideo:
         url = httpx.URL(address)
         pinned = url.copy_with(host=allowed_ip(url, self.project.config, trusted=trusted))
         options: Json = {"headers": headers | {"Host": url.netloc.decode()}, "extensions": {"sni_hostname": url.host}}
-        with httpx.Client(timeout=60) as client, client.stream("GET", pinned, **options) as response:
+        with (
+            httpx.Client(timeout=60, verify=certificates()) as client,
+            client.stream("GET", pinned, **options) as response,
+        ):
             yield response
 
 

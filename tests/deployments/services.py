@@ -66,7 +66,7 @@ class Site(ExitStack):
         self.public_url = f"http://label.localhost:{self.ports['public']}{SUB_PATH}"
         self.proxy_url = self.local("public") + SUB_PATH
         self.key, self.secret = "popcat", secrets.token_hex(16)
-        self.account = {"LABEL_STUDIO_PASSWORD": secrets.token_hex(8), "LABEL_STUDIO_USER_TOKEN": secrets.token_hex(20)}
+        self.account = {"password": secrets.token_hex(8), "token": secrets.token_hex(20)}
 
     def local(self, name):
         return f"http://127.0.0.1:{self.ports[name]}"
@@ -163,6 +163,4 @@ class Site(ExitStack):
             "AWS_SECRET_ACCESS_KEY": self.secret,
         }
         variables |= BYTECODE | self.account | kept_in[uploads]
-        studio = LocalLabelStudio(PROGRAM, self.folder / "studio", self.ports["studio"], **variables)
-        studio.password, studio.token = self.account.values()
-        return studio
+        return LocalLabelStudio(PROGRAM, self.folder / "studio", self.ports["studio"], **variables)
