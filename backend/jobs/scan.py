@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 from popcat_backend.jobs.context import JobContext
 from popcat_backend.jobs.deleted import note_account
@@ -23,7 +24,7 @@ _LATEST_SUBMITS = {
 
 
 def scan(job: JobContext) -> None:
-    project = job.project
+    project, started = job.project, time.monotonic()
     job.backlog.set_polled(project.id, mend_webhook(project) is not None)
     note_account(project)
     common = project.facts["label_config"], project.connection.get("extra_params"), project.model_number
@@ -31,17 +32,18 @@ def scan(job: JobContext) -> None:
     tasks = list(project.api.tasks(project.id, "id,updated_at,total_annotations"))
     # Tasks that someone has worked on go first, however many others have just been imported.
     for task in sorted(tasks, key=lambda task: not task["total_annotations"]):
-        seen = digest(task, common)
-        with TaskState.edit(project.folder.task(task["id"])) as state:
-            if state.seen != seen:
-                queue = "chores" if task["total_annotations"] else "imports"
-                job.backlog.submit(Work("sync", project.id, task["id"]), queue)
+        seen, folder = digest(task, common), project.folder.task(task["id"])
+        if TaskState.read(folder).seen != seen:
+            queue = "chores" if task["total_annotations"] else "imports"
+            job.backlog.submit(Work("sync", project.id, task["id"]), queue)
+            with TaskState.edit(folder) as state:
                 state.seen = seen
     for deleted in set(known) - {task["id"] for task in tasks}:
         # Paging can skip a task while others are deleted.
         if not list(project.api.tasks(project.id, "id", ("id", "equal", deleted))):
             job.backlog.cancel(Work("label", project.id, deleted))
             shutil.rmtree(project.folder.task(deleted), ignore_errors=True)
+    job.backlog.rest_after_scan(project.id, time.monotonic() - started)
 
 
 def poll(job: JobContext) -> None:

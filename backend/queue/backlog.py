@@ -30,6 +30,8 @@ CHORE_QUEUES = ("chores", "imports")
 HEAVY_QUEUES = ("seeds", "opened", "bulk")
 QUEUES = QUICK_QUEUES + CHORE_QUEUES + HEAVY_QUEUES
 TAKEN = ".taken"
+SCAN_REST_SECONDS = 30  # Between scans that nothing but a page load has asked for.
+SCAN_REST_FACTOR = 5  # A large project rests this many times as long as its scan took, or it would do little else.
 _PENDING_FILE = re.compile(rf"([a-z_]+-\d+-\d+)\.({'|'.join(QUEUES)})({TAKEN})?")
 _WEEK = 7 * 24 * 3600  # Longer than any job.
 
@@ -95,11 +97,21 @@ class Backlog:
             if not self.files(work):
                 self.submit(work, "quick")
 
+    def scan_is_due(self, project: int) -> bool:
+        return not self.files(Work("scan", project)) and self.first_time(f"scan:{project}", SCAN_REST_SECONDS)
+
+    def rest_after_scan(self, project: int, took: float) -> None:
+        seconds = max(SCAN_REST_SECONDS, SCAN_REST_FACTOR * took)
+        self.redis.set(f"popcat:recent:scan:{project}", 1, ex=math.ceil(seconds))
+
     def has_changed(self, what: str, value: str) -> bool:
-        """Whether this is another value than was last given for the same thing."""
+        """Whether this is another value than was last given for the same thing. Without Redis, it is."""
         key = f"popcat:last:{what}"
-        before = self.redis.get(key)
-        self.redis.set(key, value, ex=_WEEK)
+        try:
+            before = self.redis.get(key)
+            self.redis.set(key, value, ex=_WEEK)
+        except RedisError:
+            return True
         return before != value.encode()
 
     def first_time(self, what: str, seconds: float) -> bool:

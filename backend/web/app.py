@@ -13,7 +13,7 @@ from popcat_backend.studio.controls import read_controls
 from popcat_backend.studio.settings import read_settings
 from popcat_backend.studio.stamps import digest
 from popcat_backend.web.access import refusal
-from popcat_backend.web.model import REPEAT_SECONDS, PopcatBackend
+from popcat_backend.web.model import PopcatBackend
 from redis import RedisError
 from werkzeug.exceptions import HTTPException
 
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 def create_app(config: Config | None = None) -> Flask:
     settings = config or Config.load()
     app, backend, token = Flask(__name__), PopcatBackend(settings), _TokenCheck(settings)
+    backlog = backend.backlog
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES
 
     @app.before_request
@@ -47,10 +48,10 @@ def create_app(config: Config | None = None) -> Flask:
         token.check()
         read_controls(body["schema"])
         read_settings(body.get("extra_params"), settings)
-        if backend.backlog.first_time(
-            digest(body["project"], body["schema"], body.get("extra_params")), REPEAT_SECONDS // 2
-        ):
-            backend.backlog.submit(Work("scan", project), "chores", CONNECTING_SECONDS)
+        # Label Studio calls this on page loads, and whenever a job reads the connection. A scan does so too.
+        changed = backlog.has_changed(f"setup:{folder.path.name}", digest(body["schema"], body.get("extra_params")))
+        if changed or backlog.scan_is_due(project):
+            backlog.submit(Work("scan", project), "chores", CONNECTING_SECONDS)
         return jsonify(model_version=folder.model_version())
 
     @app.route("/predict", methods=["POST"])
@@ -65,10 +66,10 @@ def create_app(config: Config | None = None) -> Flask:
 
     @app.route("/metrics")
     def metrics() -> Response:
-        return Response(_metrics(backend.backlog), mimetype="text/plain")
+        return Response(_metrics(backlog), mimetype="text/plain")
 
     # Submits may have been missed while this process was down.
-    backend.backlog.catch_up()
+    backlog.catch_up()
     app.register_error_handler(Exception, _explain)
     return app
 

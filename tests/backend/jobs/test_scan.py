@@ -49,8 +49,9 @@ def test_a_backend_whose_webhook_is_refused_polls_and_says_why(team, tiny, capsy
 
     connect(team.config, team.url, project.id)
     assert [c["url"] for c in project.api.get("/api/ml/", project=project.id)] == [team.url]
-    until(lambda: not team.backlog.redis.smembers("popcat:polled"))
+    team.backlog.submit(Work("scan", project.id), "chores")
     team.settle()
+    assert not team.backlog.redis.smembers("popcat:polled")
 
 
 def test_a_scan_puts_submitted_tasks_ahead_of_an_import_and_nothing_on_the_quick_worker(team, bare):

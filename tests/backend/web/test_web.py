@@ -14,6 +14,7 @@ from popcat_backend.web import app
 
 from popcat.errors import InputError
 from popcat.formats.label_configs import video_config
+from tests.backend.stack import until
 
 EVENT = {"action": "ANNOTATION_CREATED", "annotation": {"task": 7}, "project": {"id": 3}}
 
@@ -24,6 +25,26 @@ def test_many_events_make_one_json_job(bare):
     (job,) = bare.backlog.queues["quick"].jobs
     assert list(job.args) == ["sync-3-7"] and job.data.startswith(b"[") and bare.studio.token.encode() not in job.data
     assert 'popcat_queue_length{queue="quick"} 1' in client.get("/metrics").text
+
+
+def test_page_loads_ask_for_no_scan_during_or_just_after_one_unless_the_config_changed(bare):
+    client, backlog, scan = app.create_app(bare.config).test_client(), bare.backlog, Work("scan", 3)
+
+    def asks_for_a_scan(label):
+        assert client.post("/setup", json={"project": "3.99", "schema": video_config([label])}).status_code == 200
+        return bool(backlog.files(scan, ""))
+
+    assert asks_for_a_scan("a")
+    backlog.postpone(scan, 0)
+    until(lambda: backlog.take(scan))
+    assert not asks_for_a_scan("a")
+    backlog.rest_after_scan(3, took=100)
+    backlog.finish(scan)
+    assert not asks_for_a_scan("a") and backlog.redis.ttl("popcat:recent:scan:3") > 400
+    assert asks_for_a_scan("b")
+    backlog.cancel(scan)
+    backlog.redis.delete("popcat:recent:scan:3")
+    assert asks_for_a_scan("b")
 
 
 def test_a_request_during_a_job_makes_exactly_one_more(bare):
