@@ -1,7 +1,7 @@
 # Label Studio, Redis, the backend and a worker. docs/deployment.md shows the .env file that this needs.
 x-popcat: &popcat
+  # No `image`: Compose then names one for each service, and two builds at once cannot collide.
   build: .
-  image: popcat
   init: true
   restart: unless-stopped
   depends_on: [label-studio, redis]
@@ -12,6 +12,7 @@ x-popcat: &popcat
     BASIC_AUTH_USER: popcat
     BASIC_AUTH_PASS: ${BASIC_AUTH_PASS:?Set it in .env}
     REDIS_URL: redis://redis:6379
+    POPCAT_URL: http://backend.internal:9090
     POPCAT_ALLOWED_HOSTS: ${POPCAT_ALLOWED_HOSTS:-}
 
 services:
@@ -38,18 +39,31 @@ services:
     image: redis:7-alpine
     user: redis
     restart: unless-stopped
-    command: [redis-server, --save, ""]
+    # It has no password: only the backend and the worker are on its network.
+    command: [redis-server, --save, "", --protected-mode, "no"]
     networks: [queue]
 
   backend:
     <<: *popcat
-    networks: [default, queue]
+    networks:
+      default:
+        # Label Studio saves a webhook only if its host's name has a dot.
+        aliases: [backend.internal]
+      queue:
+    # Ready to connect a project: both the backend and Label Studio listen.
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import socket; socket.create_connection(("backend.internal", 9090)); socket.create_connection(("label-studio", 8080))
+      interval: 10s
+      start_period: 5m
 
   worker:
     <<: *popcat
     command: [popcat-backend, worker]
     networks: [default, queue]
-    stop_grace_period: 30s
 
 networks:
   queue:

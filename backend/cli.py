@@ -90,10 +90,12 @@ def connect(
 ) -> None:
     """Create or configure a project: its label config, model connection and webhook."""
     from popcat_backend.commands.connect import connect
+    from popcat_backend.studio.api import LabelStudio
 
     config = _config()
     id_ = connect(config, url or config.url, project, title, label or (), settings)
-    print(f"Project {id_} is connected: {config.label_studio_url.rstrip('/')}/projects/{id_}/data")
+    api = LabelStudio(config)
+    print(f"Project {id_} is connected: {api.public_url(id_) or api.url}/projects/{id_}/data")
 
 
 @app.command()

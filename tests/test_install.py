@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 import yaml
 
 from popcat.models import weights
@@ -30,6 +31,7 @@ finally:
 """
 
 
+@pytest.mark.model
 def test_the_wheel_labels_a_video_without_touching_the_network(clip, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in ("popcat", "backend"):
@@ -93,3 +95,13 @@ def test_compose_publishes_only_label_studio_and_has_no_default_secret():
     secrets = [value for name, value in variables if name.endswith(("PASS", "PASSWORD", "KEY", "USER_TOKEN"))]
     assert len(secrets) == 6 and all(":?" in value for value in secrets)
     assert "\nUSER popcat\n" in (ROOT / "Dockerfile").read_text()
+
+
+def test_compose_builds_no_image_name_twice_and_gives_the_backend_a_name_with_a_dot():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert [name for name, service in services.items() if "build" in service and "image" not in service] == [
+        "backend",
+        "worker",
+    ]
+    (alias,) = services["backend"]["networks"]["default"]["aliases"]
+    assert "." in alias and services["backend"]["environment"]["POPCAT_URL"] == f"http://{alias}:9090"

@@ -41,7 +41,8 @@ def serve(config: Config, host: str, port: int) -> None:
     with ExitStack() as stack:
         children = [] if config.redis_url else [_private_redis(config, stack), *_workers(stack)]
         children.append(stack.enter_context(_web_process(address)))
-        log.info("Add http://%s under Settings > Model in Label Studio. Data is kept in %s.", address, config.data_dir)
+        url = config.url if "url" in config.model_fields_set else f"http://{address}"
+        log.info("Add %s under Settings > Model in Label Studio. Data is kept in %s.", url, config.data_dir)
         _supervise(config, children)
 
 

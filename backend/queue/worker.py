@@ -90,9 +90,9 @@ def wait_for_redis(backlog: Backlog) -> None:
         try:
             backlog.redis.ping()
             return
-        except RedisError:
+        except RedisError as error:
             if not warned:
-                log.warning("Redis does not answer. Waiting for it.")
+                log.warning("Waiting for Redis: %s", error)
             warned = True
             time.sleep(1)
 
