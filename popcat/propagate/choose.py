@@ -6,12 +6,16 @@ from popcat.errors import InputError, WeightsError
 from popcat.models import weights
 from popcat.progress import Progress
 from popcat.propagate.flow import FlowTracker
-from popcat.propagate.pips import PipsTracker, load_pips
-from popcat.propagate.protocol import PointTracker
+from popcat.propagate.pips import AREA, PipsTracker, load_pips
+from popcat.propagate.protocol import PointTracker, Standby
 from popcat.settings import Settings
 
+# What PIPs gets on a CPU under `auto`, to stay within a tenth of a job's time. Most of its time goes on encoding
+# pictures. Fifteen frames are two of its windows.
+CPU_OBJECTS, CPU_FRAMES, CPU_AREA = 8, 15, AREA // 2
 
-def choose_trackers(settings: Settings, device: torch.device, progress: Progress) -> list[PointTracker]:
+
+def choose_trackers(settings: Settings, device: torch.device, progress: Progress) -> list[PointTracker | Standby]:
     """Flow comes first, and so wins a tie."""
     if settings.tracker == "flow":
         progress.note("Point tracker: optical flow, as asked.")
@@ -26,9 +30,12 @@ def choose_trackers(settings: Settings, device: torch.device, progress: Progress
             ) from error
         progress.note("Point tracker: optical flow, because the PIPs checkpoint could not be downloaded.")
         return [FlowTracker()]
-    pips = PipsTracker(load_pips(checkpoint, device), device)
+    network = load_pips(checkpoint, device)
     if settings.tracker == "pips":
         progress.note("Point tracker: PIPs, as asked.")
-        return [pips]
+        return [PipsTracker(network, device)]
+    if device.type == "cpu":
+        progress.note("Point tracker: optical flow, and PIPs for a few objects that flow loses.")
+        return [FlowTracker(), Standby(PipsTracker(network, device, CPU_AREA), CPU_OBJECTS, CPU_FRAMES)]
     progress.note("Point tracker: PIPs beside optical flow, keeping the better track of each object.")
-    return [FlowTracker(), pips]
+    return [FlowTracker(), PipsTracker(network, device)]

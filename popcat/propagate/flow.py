@@ -9,9 +9,9 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 
-GRID = 4
+GRID = 4  # Points along each side of a box: enough for a median, and cheap in a crowd.
 CORE = 0.55  # Points cover this share of a box's sides, as its rim is mostly background.
-FEWEST_POINTS = 3
+FEWEST_POINTS = 3  # The fewest whose median can outvote a wrong one.
 _OFFSETS = np.stack(np.meshgrid(*[np.linspace(-CORE / 2, CORE / 2, GRID)] * 2), axis=-1).reshape(-1, 2)
 
 

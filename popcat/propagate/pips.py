@@ -16,8 +16,9 @@ from popcat.propagate.pips_network import WINDOW, Pips
 from popcat.video.base import resized
 
 AREA = 640 * 360  # The size that the authors run at.
+# The authors' chaining: restart where a point is this likely to be visible, asking less by a step until one is.
 VISIBLE, VISIBLE_STEP = 0.9, 0.02
-EARLIEST_RESTART = 2
+EARLIEST_RESTART = 2  # Frames into a window, so that chaining always moves on.
 
 
 def load_pips(path: Path, device: torch.device) -> Pips:
@@ -33,13 +34,13 @@ def load_pips(path: Path, device: torch.device) -> Pips:
 class PipsTracker:
     name = "pips"
 
-    def __init__(self, network: Pips, device: torch.device) -> None:
-        self.network, self.device = network, device
+    def __init__(self, network: Pips, device: torch.device, area: int = AREA) -> None:
+        self.network, self.device, self.area = network, device, area
 
     @torch.inference_mode()
     def follow(self, pictures: Sequence[Array], xyxy: Array) -> tuple[Array, Array]:
         size = np.array(pictures[0].shape[1::-1])
-        width, height = np.maximum(size * min(math.sqrt(AREA / size.prod()), 1), 64).astype(int).tolist()
+        width, height = np.maximum(size * min(math.sqrt(self.area / size.prod()), 1), 64).astype(int).tolist()
         factor = np.array([width, height]) / size
         rgb = torch.from_numpy(np.stack([resized(picture, (width, height))[..., ::-1] for picture in pictures]))
         points = torch.from_numpy(boxes.centres(xyxy) * factor).float().to(self.device)

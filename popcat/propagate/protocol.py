@@ -1,6 +1,7 @@
 """What propagation needs of a point tracker."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from popcat.core.boxes import Array
@@ -16,3 +17,16 @@ class PointTracker(Protocol):
         infinite where the tracker has lost the object.
         """
         ...
+
+
+@dataclass(frozen=True)
+class Standby:
+    """A tracker too slow for every object. Once in a job, it follows so many lost objects through so many frames."""
+
+    tracker: PointTracker
+    objects: int
+    frames: int
+
+    @property
+    def name(self) -> str:
+        return self.tracker.name

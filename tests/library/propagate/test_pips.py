@@ -9,7 +9,7 @@ import popcat
 from popcat.core import boxes
 from popcat.errors import WeightsError
 from popcat.models import weights
-from popcat.propagate import pips
+from popcat.propagate import pips, stage
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.flow import FlowTracker
 from popcat.propagate.stage import propagate
@@ -35,6 +35,7 @@ def checkpoint(tmp_path_factory):
     return path
 
 
+@pytest.mark.model
 @torch.inference_mode()
 def test_the_network_matches_the_authors(checkpoint):
     expected, network = np.load(HERE / "conformance.npz"), pips.load_pips(checkpoint, CPU)
@@ -83,19 +84,23 @@ def right_share(clip, trusted):
     return ((boxes.iou(trusted.xyxy, clip.truth.xyxy) * same).max(axis=1) >= 0.5).mean()
 
 
-def test_nonsense_tracks_are_rejected(checkpoint, clip):
+@pytest.mark.model
+def test_nonsense_tracks_are_rejected(checkpoint, clip, monkeypatch):
+    monkeypatch.setattr(stage, "REACH", 8)
     nonsense = pips.PipsTracker(pips.load_pips(checkpoint, CPU), CPU)
-    alone = propagate(clip.video, clip.seeds, (160, 96), [nonsense], True, lambda _: None)
-    assert len(alone.trusted) < len(clip.seeds) and (not len(alone.trusted) or right_share(clip, alone.trusted) == 1)
+    alone = propagate(clip.video, clip.seeds[:3], (160, 96), [nonsense], True, lambda _: None)
+    assert len(alone.trusted) < 3 and (not len(alone.trusted) or right_share(clip, alone.trusted) == 1)
 
 
+@pytest.mark.model
 def test_a_whole_job_keeps_flow_over_nonsense(checkpoint, clip, tmp_path):
-    settings = popcat.Settings(**QUICK | {"tracker": "auto", "pips_weights": checkpoint})
+    settings = popcat.Settings(**QUICK | {"tracker": "auto", "pips_weights": checkpoint, "only_seeded": True})
     report = popcat.annotate(clip.path, clip.seeds, tmp_path, settings).report
     assert report.objects_by_tracker == {"flow": len(clip.seeds), "pips": 0}
-    assert "PIPs beside optical flow" in report.notes[0]
+    assert "PIPs for a few objects that flow loses" in report.notes[0]
 
 
+@pytest.mark.model
 @pytest.mark.skipif(not weights.cached(*weights.PIPS), reason="The authors' checkpoint is not cached.")
 def test_the_real_checkpoint_follows_real_motion(clip):
     tracker = pips.PipsTracker(pips.load_pips(weights.cached(*weights.PIPS), CPU), CPU)

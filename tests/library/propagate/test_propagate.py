@@ -6,6 +6,7 @@ from popcat.core.matching import matching_rows
 from popcat.core.sampling import fully_visible
 from popcat.progress import unwatched
 from popcat.propagate.flow import FlowTracker
+from popcat.propagate.protocol import Standby
 from popcat.propagate.stage import propagate
 
 
@@ -49,6 +50,31 @@ def test_each_object_keeps_the_track_that_holds_up(clip):
     assert result.objects_by_tracker == {"still": len(clip.seeds) - 1, "oracle": 1}
     others = result.trusted[result.trusted.ids != track.ids[0]]
     assert others.frames.max() < 8 < result.trusted.frames.max()
+
+
+class Watched(FlowTracker):
+    name = "standby"
+
+    def __init__(self):
+        self.calls = []
+
+    def follow(self, pictures, xyxy):
+        self.calls.append((len(pictures), len(xyxy)))
+        return super().follow(pictures, xyxy)
+
+
+def test_a_standby_follows_a_few_lost_objects_once(clip):
+    seeds, tracker = clip.truth.on_frame(20), Watched()
+    result = run(clip, seeds, [Still(), Standby(tracker, objects=2, frames=12)])
+    assert tracker.calls == [(12, 2)] and result.objects_by_tracker["standby"] == 2
+    last = result.trusted.on_frame(31)
+    assert len(last) == 2 and (matching_rows(last, clip.truth, 0.6) >= 0).all() and result.trusted.frames.max() == 31
+
+
+def test_a_standby_is_not_asked_while_nothing_is_lost(clip):
+    seeds, tracker = clip.seeds[fully_visible(clip.seeds, clip.video.size_wh)], Watched()
+    assert len(run(clip, seeds, [FlowTracker(), Standby(tracker, objects=2, frames=5)]).trusted)
+    assert not tracker.calls
 
 
 def test_the_positional_filter_ends_a_track_at_the_edge(clip):
