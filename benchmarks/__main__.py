@@ -26,6 +26,7 @@ def accuracy(
     clips: Clips,
     settings: SettingsJson = "{}",
     half: bool = False,
+    three: Annotated[bool, Option(help="Seed only three boxes of each class.")] = False,
     points: bool = False,
     seed_frames: int = 1,
     out: Path = OUT,
@@ -34,7 +35,8 @@ def accuracy(
     """Label each clip from its first frame, and score it."""
     from benchmarks.accuracy import Variant, accuracy
 
-    accuracy(find_clips(clips), Variant(Settings.checked(**json.loads(settings)), half, points, seed_frames), out, jobs)
+    variant = Variant(Settings.checked(**json.loads(settings)), half, points, seed_frames, three)
+    accuracy(find_clips(clips), variant, out, jobs)
 
 
 @app.command()
@@ -92,6 +94,14 @@ def training_cost(clip: Path, epochs: int = 3, out: Path = OUT) -> None:
 
 
 @app.command()
+def project(videos: int = 200, steps: int = 10, width: int = 640, height: int = 360, out: Path = OUT) -> None:
+    """The time and memory of training one model from many videos."""
+    from benchmarks.speed import large_project
+
+    large_project(videos, steps, (width, height), out)
+
+
+@app.command()
 def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> None:
     """Time evaluation, the preview and the exports on a finished run."""
     from benchmarks.speed import other_commands
@@ -117,7 +127,7 @@ def editor(run: Path, tracks: list[int]) -> None:
 
 @app.command()
 def pips(checkpoint: Path) -> None:
-    """PIPs on 30 frames with 30 points, against one SAM 2.1 encoding."""
+    """What PIPs costs on a CPU, when asked for and under `auto`."""
     from benchmarks.speed import pips_cost
 
     pips_cost(checkpoint)

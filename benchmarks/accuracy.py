@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import popcat
-from benchmarks.clips import Clip
+from benchmarks.clips import Clip, largest_clear
 from benchmarks.running import in_parallel, print_header, print_row
 from popcat.core import boxes
 from popcat.evaluation.scores import Scores, score
@@ -17,16 +17,22 @@ from popcat.settings import Settings
 
 @dataclass(frozen=True)
 class Variant:
-    """`half` leaves out every second seed. `points` gives only centres, with the seeds' mean size."""
+    """`half` leaves out every second seed, and `three` all but three of each class.
+
+    `points` gives only centres, with the seeds' mean size.
+    """
 
     settings: Settings
     half: bool = False
     points: bool = False
     seed_frames: int = 1
+    three: bool = False
 
 
 def measure(clip: Clip, variant: Variant, out: Path) -> Scores:
     seeds, settings = clip.seeds(variant.seed_frames)[:: 2 if variant.half else 1], variant.settings
+    if variant.three:
+        seeds = largest_clear(seeds, 3)
     if variant.points:
         settings = settings.model_copy(update={"box_size": tuple(boxes.sizes(seeds.xyxy).mean(axis=0).tolist())})
     if len(set(clip.truth.objects.ids.tolist())) == 1:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from popcat.core import boxes
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.evaluation.truth import Truth, read_truth
@@ -24,6 +25,17 @@ class Clip:
         objects = self.truth.objects
         labelled = np.unique(objects.frames)
         return objects[np.isin(objects.frames, labelled[np.linspace(0, len(labelled) - 1, frames).astype(int)])]
+
+
+def largest_clear(seeds: Tracks, count: int) -> Tracks:
+    """What a person in a hurry draws: on each frame, each class's largest boxes that no other covers by a fifth."""
+    kept = []
+    for _, rows in seeds.by_frame():
+        covered = (boxes.coverage(rows.xyxy, rows.xyxy) - np.eye(len(rows))).max(axis=1)
+        clear = rows[covered < 0.2]
+        clear = clear[np.argsort(-boxes.areas(clear.xyxy), kind="stable")]
+        kept += [clear[clear.classes == index][:count] for index in np.unique(clear.classes)]
+    return Tracks.concat(kept).in_order()
 
 
 def find_clips(paths: list[Path]) -> list[Clip]:

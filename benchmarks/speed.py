@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-import timeit
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +16,10 @@ from benchmarks.clips import Clip, find_clips
 from benchmarks.running import print_header, print_row
 from popcat.core import boxes
 from popcat.formats import mot
-from popcat.propagate.pips import PipsTracker, load_pips
-from popcat.refine.protocol import SIDE
-from popcat.refine.sam2 import Sam2
-from popcat.runs.folder import Run
+from popcat.propagate.choose import CPU_AREA, CPU_FRAMES, CPU_OBJECTS
+from popcat.propagate.pips import AREA, PipsTracker, load_pips
+from popcat.propagate.stage import REACH
+from popcat.runs.folder import Report, Run, VideoFacts, write_labels, write_report
 from popcat.synthetic.conveyor import Conveyor
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -92,6 +92,19 @@ def training_cost(clip: Clip, out: Path, epochs: int) -> None:
     )
 
 
+def large_project(videos: int, steps: int, size_wh: tuple[int, int], out: Path) -> None:
+    """`popcat train` on one run and on many. They are copies of a short generated clip's truth, and SAM is off."""
+    clip, run = generated(Conveyor(frames=12, size_wh=size_wh), out), out / "project-run"
+    run.mkdir(exist_ok=True)
+    tracks = clip.truth.objects
+    write_labels(run, clip.video, tracks, 1.0)
+    write_report(run, Report(video=VideoFacts.of(clip.video), class_names=list(tracks.class_names), reviewed=True))
+    print_header("Videos", "CPU seconds", "Peak GB")
+    for count in (1, videos):
+        cost = timed("train", *[run] * count, "--out", out / "project-model", "--steps", steps, "--segmenter", "none")
+        print_row([count, cost.cpu_seconds, f"{cost.peak_gb:.2f}"])
+
+
 def other_commands(run: Path, truth: Path, preview: bool, out: Path) -> None:
     """Everything that is done with a finished run."""
     print_header("Command", "Seconds", "Peak GB")
@@ -110,13 +123,13 @@ def other_commands(run: Path, truth: Path, preview: bool, out: Path) -> None:
 
 
 def pips_cost(checkpoint: Path) -> None:
+    """CPU seconds when asked for, and the most that it can add under `auto`."""
     cpu, random = torch.device("cpu"), np.random.default_rng(0)
-    pictures = list(random.integers(256, size=(30, 360, 640, 3), dtype=np.uint8))
+    pictures = list(random.integers(256, size=(REACH, 360, 640, 3), dtype=np.uint8))
     xyxy = boxes.from_centres(random.uniform(50, 300, (30, 2)), np.full(2, 30))
-    tracker, sam, pixels = PipsTracker(load_pips(checkpoint, cpu), cpu), Sam2(cpu), torch.rand(1, 3, SIDE, SIDE)
-    with torch.inference_mode():
-        encoding = min(
-            timeit.repeat(lambda: sam.network.get_image_embeddings(pixels.to(sam.dtype)), number=1, repeat=2)
-        )
-    tracking = timeit.timeit(lambda: tracker.follow(pictures, xyxy), number=1)
-    print(f"PIPs {tracking:.1f} s, {tracking / encoding:.1f} times one SAM 2.1 encoding ({encoding:.2f} s).")
+    network = load_pips(checkpoint, cpu)
+    print_header("Tracker", "Objects", "Frames", "CPU seconds")
+    for name, area, objects, frames in (("pips", AREA, len(xyxy), REACH), ("auto", CPU_AREA, CPU_OBJECTS, CPU_FRAMES)):
+        start = time.process_time()
+        PipsTracker(network, cpu, area).follow(pictures[:frames], xyxy[:objects])
+        print_row([name, objects, frames, time.process_time() - start])

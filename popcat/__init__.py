@@ -30,6 +30,7 @@ _HOMES = {
     "read_run": "runs.folder",
     "read_seeds": "formats.seeds",
     "track": "pipeline",
+    "train_model": "train.project",
 }
 __all__ = list(_HOMES)
 

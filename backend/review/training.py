@@ -19,7 +19,7 @@ from popcat.core.boxes import Array
 from popcat.core.sampling import complete_frames
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
-from popcat.train.project import LabelledVideo
+from popcat.train.excerpt import LabelledVideo
 
 HOLD_OUT_ONE_IN = 4
 

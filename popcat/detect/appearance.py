@@ -6,9 +6,9 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 
-BANDS = 6
+BANDS = 6  # Enough to tell a head, a coat and trousers apart, when the box is a little off.
 _THUMBNAIL = (16, BANDS * 4)
-EXTREMES = (4, 16, 64, 256)  # Numbers of pixels.
+EXTREMES = (4, 16, 64, 256)  # Numbers of pixels, from an eye's to a body's. Their lightness is the same at any angle.
 SIZE = BANDS * 8 + len(EXTREMES) + 1
 UPRIGHT, BUILD = slice(BANDS * 8), slice(BANDS * 8, SIZE)
 

@@ -17,7 +17,7 @@ from popcat.video import Video
 
 # Pixels to detect on, past which quantising saves more time than it takes. Without bfloat16, a third of this.
 WORTH_QUANTISING = 150e6
-CALIBRATION_FRAMES = 8
+CALIBRATION_FRAMES = 8  # Spread over the video. Its own frames are all that the ranges must suit.
 
 
 def detector_for(model: Model, video: Video, device: torch.device, *, polygons: bool) -> Detector:

@@ -15,7 +15,7 @@ from popcat.models import weights
 from popcat.models.device import half_precision
 from popcat.models.model import WALKING_SPEED
 
-LONG_SIDE = 800
+LONG_SIDE = 800  # DETR's kind is trained with a shorter side from 480, which is about what this gives.
 # A softmax over classes is surer of itself than YOLO's scores, for which the tracker's thresholds are set.
 SOFTMAX_POWER = 3
 

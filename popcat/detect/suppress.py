@@ -6,7 +6,7 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 
-MOST_OVERLAP = 0.55
+MOST_OVERLAP = 0.55  # Under Ultralytics' 0.7: a second box on one object makes a false track, and a miss is bridged.
 
 
 def winners(xyxy: Array, scores: Array, classes: Array | None = None) -> Array:

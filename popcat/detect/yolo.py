@@ -20,7 +20,7 @@ from popcat.models.model import Model
 from popcat.video.base import resized
 
 MERGE_OVERLAP = 0.7  # Boxes this close to a winner are averaged into it, which steadies its edges.
-MOST_CANDIDATES = 20_000
+MOST_CANDIDATES = 20_000  # Some ten for each object of a great crowd. It bounds the time of a barely trained model.
 
 # Padded BGR pictures (N, H, W, 3) to the network's outputs for each.
 Engine = Callable[[Array], list[list[Array]]]

@@ -12,7 +12,7 @@ from popcat.models import yolo
 from popcat.video.base import Timeline
 
 WEIGHTS, FACTS = "weights.pt", "model.json"
-WALKING_SPEED = 1.5
+WALKING_SPEED = 1.5  # In an object's own sizes a second. It is assumed until tracks say otherwise.
 
 
 class ModelFacts(Versioned):
@@ -21,6 +21,7 @@ class ModelFacts(Versioned):
     speed: how fast the quicker objects move, in their own sizes a second. Less is recorded where
         flow predicts them well. It sets how often to detect.
     levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
+    detector: the setting of that name which the network was built from. None is POPCat's own.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -28,6 +29,7 @@ class ModelFacts(Versioned):
     frame_side: float
     speed: float = WALKING_SPEED
     levels: int = 1
+    detector: str | None = None
 
     def changed(self, **facts: float) -> Self:
         return self.model_copy(update=facts)

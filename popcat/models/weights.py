@@ -15,7 +15,7 @@ SAM2 = "facebook/sam2.1-hiera-tiny"
 SAM = "facebook/sam-vit-base"
 PIPS = ("aharley/pips", "model-000200000.pth")
 TENSORS = "model.safetensors"
-PROBE_SECONDS = 5
+PROBE_SECONDS = 5  # A firewall may drop the request, and a person is waiting.
 ASK_AGAIN_SECONDS = 24 * 3600
 
 

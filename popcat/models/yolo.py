@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -61,10 +61,15 @@ _NECK = [
 _LEVELS = [15, 10, 7]
 
 
+def _own_layout(masks: bool) -> dict[str, Any]:
+    # Half of Ultralytics' 32 mask prototypes, from narrow layers: the objects of one video have few shapes.
+    head = [_LEVELS, 1, "Segment", ["nc", 16, 32]] if masks else [_LEVELS, 1, "Detect", ["nc"]]
+    return {"backbone": _TRUNK, "head": [*_NECK, head]}
+
+
 def new_network(class_names: Sequence[str], masks: bool) -> Network:
     """POPCat's own detector, with its pretrained trunk loaded."""
-    head = [_LEVELS, 1, "Segment", ["nc", 16, 32]] if masks else [_LEVELS, 1, "Detect", ["nc"]]
-    network = _build({"backbone": _TRUNK, "head": [*_NECK, head]}, class_names)
+    network = _build(_own_layout(masks), class_names)
     normalise, trunk = network.model[0], network.model[1].m
     normalise.running_mean.copy_(torch.tensor(IMAGENET_MEAN))
     normalise.running_var.copy_(torch.tensor(IMAGENET_DEVIATION) ** 2)
@@ -85,13 +90,17 @@ def network_from(source: str, class_names: Sequence[str]) -> Network:
         raise InputError(f"{source} is not an Ultralytics model YAML: {error}") from error
 
 
-def for_classes(network: Network, class_names: Sequence[str]) -> Network:
-    """A copy of `network` for other classes. What it knows of a class that keeps its name is kept."""
+def for_classes(network: Network, class_names: Sequence[str], *, add_masks: bool = False) -> Network:
+    """A copy of `network` for other classes. What it knows of a class that keeps its name is kept.
+
+    `add_masks` gives POPCat's own detector an untrained mask head.
+    """
     known = list(network.names.values())
-    adapted = _build(network.yaml, class_names)
+    adapted = _build(_own_layout(masks=True) if add_masks else network.yaml, class_names)
     theirs, ours = network.state_dict(), adapted.state_dict()
     shared = [(index, known.index(name)) for index, name in enumerate(class_names) if name in known]
     for key, tensor in ours.items():
+        # The head's `cv3` branches score the classes, and the last of their three layers has a row for each.
         per_class = key.startswith(f"model.{len(adapted.model) - 1}.") and "cv3." in key and key.split(".")[-2] == "2"
         if per_class and key in theirs and theirs[key].shape[1:] == tensor.shape[1:]:
             for new, old in shared:
@@ -112,9 +121,14 @@ def _build(layout: dict[str, Any], class_names: Sequence[str]) -> Network:
     return _checked_stride(network)
 
 
+def is_own(network: Network) -> bool:
+    """Whether this is POPCat's detector, and not one of Ultralytics'."""
+    return isinstance(network.model[1], TorchVision)
+
+
 def frozen_layers(network: Network) -> list[Any]:
     """The layers that training leaves alone: POPCat's pretrained trunk, and nothing of any other model."""
-    return list(network.model[:2]) if isinstance(network.model[1], TorchVision) else []
+    return list(network.model[:2]) if is_own(network) else []
 
 
 def _restore_epsilon(network: Network) -> None:
@@ -208,32 +222,44 @@ def _fuse_resnet(trunk: nn.Sequential) -> None:
         setattr(owner, norm, nn.Identity())
 
 
-def loss_function(network: Network) -> Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]:
-    """Ultralytics' loss for this network, less what is not known.
+class Loss:
+    """Ultralytics' loss for a network, less what is not known.
 
-    An object whose target mask is empty teaches only its box. Pixels outside `taught` do not count as background.
+    An object whose target mask is empty teaches no mask. Pixels outside the targets' `taught` do not count as
+    background. Their `edges`, (pictures, objects), weigh the box of each object of each picture.
     """
-    network.args = get_cfg(overrides={"overlap_mask": False})
-    criterion = network.init_criterion()
 
-    def known_masks_only(target: torch.Tensor, coefficients: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
+    def __init__(self, network: Network) -> None:
+        network.args = get_cfg(overrides={"overlap_mask": False})
+        self.criterion, self.strides = network.init_criterion(), network.stride.int().tolist()
+        has_two_heads = hasattr(self.criterion, "one2one")
+        for part in (self.criterion.one2many, self.criterion.one2one) if has_two_heads else (self.criterion,):
+            part.single_mask_loss, part.bce = self._mask_loss, self._class_loss
+            part.assigner.register_forward_hook(self._note_assignment)
+            part.bbox_loss.register_forward_pre_hook(self._weigh_edges)
+
+    def __call__(self, outputs: Any, targets: dict[str, torch.Tensor]) -> torch.Tensor:
+        at_anchors = [targets["taught"][:, s // 2 :: s, s // 2 :: s].flatten(1) for s in self.strides]
+        self.taught, self.edges = torch.cat(at_anchors, dim=1), targets["edges"]
+        return self.criterion(outputs, targets)[0].sum()
+
+    def _class_loss(self, logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        each = nn.functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+        return each * (self.taught[..., None] | (target > 0))
+
+    @staticmethod
+    def _mask_loss(target: torch.Tensor, coefficients: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
         prototypes, xyxy, area = rest
         known = target.flatten(1).amax(dim=1) > 0
         return v8SegmentationLoss.single_mask_loss(
             target[known], coefficients[known], prototypes, xyxy[known], area[known]
         )
 
-    strides = [int(stride) for stride in network.stride]
+    def _note_assignment(self, _assigner: nn.Module, _inputs: Any, assignment: tuple[torch.Tensor, ...]) -> None:
+        *_, object_of_anchor = assignment
+        self.edges_by_anchor = self.edges.gather(1, object_of_anchor.long())
 
-    def loss(outputs: Any, targets: dict[str, torch.Tensor]) -> torch.Tensor:
-        taught = torch.cat([targets["taught"][:, s // 2 :: s, s // 2 :: s].flatten(1) for s in strides], dim=1)
-
-        def known_scores_only(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-            each = nn.functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
-            return each * (taught[..., None] | (target > 0))
-
-        for part in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):
-            part.single_mask_loss, part.bce = known_masks_only, known_scores_only
-        return criterion(outputs, targets)[0].sum()
-
-    return loss
+    def _weigh_edges(self, _box_loss: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        """The box loss is a mean over anchors. Its fifth input is their weights, and the sixth the sum of those."""
+        weights = inputs[4] * self.edges_by_anchor[..., None]
+        return *inputs[:4], weights, weights.sum().clamp(min=1), *inputs[6:]

@@ -13,21 +13,27 @@ from popcat.detect import pyramid
 from popcat.models.yolo import MASK_STRIDE, PADDING_GREY
 from popcat.train.examples import Cutout, Examples, TrainingFrame
 
+# Small crops make a step cheap. This one holds the largest object of a pyramid level, and some of its surroundings.
 BATCH, CROP = 8, 160
-ZOOMED_OUT = 0.3  # Share of background crops that are taken from a smaller level of the pyramid.
-SHRUNK = 0.2  # Share of pastes that are made much smaller, as objects in the distance are.
-DRAWN_SHARE = 0.35  # Of crops, when there are frames that nobody drew as well.
-ON_OBJECT = 0.6  # Share of crops around an object; the rest fall anywhere and teach the background.
-ZOOM = 1.4
-PASTE_ZOOM = 1.5
-PASTED_AREA = 0.25  # Pasted boxes cover up to about this share of a crop.
-MOST_PASTES = 6
-MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box.
-LEAST_IN_CROP = 0.3
-RECOLOUR = 0.5  # Share of pastes.
-GIANT, GIANT_SIZE = 0.2, (1.6, 3.0)  # Share of crops, and multiples of the largest size that a level reports.
-OCCLUDE = 0.3  # Share of crops.
+
+# Shares of crops.
+DRAWN_SHARE = 0.35  # From the drawn frames, when there are others too: they are few, and the only certain ones.
+ON_OBJECT = 0.6  # Around an object. The rest fall anywhere, and teach the background.
+ZOOMED_OUT = 0.3  # Of the rest, from a smaller level of the pyramid, where scenery shrinks to the objects' size.
+OCCLUDE = 0.3  # With a bar across an object, since the seeds seldom show one that is partly hidden.
+GIANT = 0.2  # With an unlabelled giant, or the parts of a near object would each be taken for a far one.
+GIANT_SIZE = (1.6, 3.0)  # Multiples of the largest size that a level reports, clear of the overlap between levels.
+
+# The largest factors of random change, either way.
+ZOOM = 1.4  # With the sizes among the seeds, this spans one level of the pyramid.
+PASTE_ZOOM = 1.5  # A little more, as a cut-out brings no surroundings that could look wrong.
 STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
+
+SHRUNK, SHRUNK_BY = 0.2, 0.6  # This share of pastes is made much smaller, as objects in the distance are.
+RECOLOUR = 0.5  # Share of pastes. The others keep the colours, which may be what tells classes apart.
+PASTED_AREA, MOST_PASTES = 0.25, 6  # Up to this share of a crop is pasted over, so that most of it stays real.
+MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box, as people draw it.
+LEAST_IN_CROP = 0.3  # Less of an object than this cannot be recognised, and gets no box.
 
 
 @dataclass
@@ -37,12 +43,14 @@ class _Crop:
     unknown: Array  # Boxes that may hold objects which have no label.
     xyxy: list[Array] = field(default_factory=list)
     classes: list[int] = field(default_factory=list)
+    edges: list[float] = field(default_factory=list)  # How far the edges of each box are taught.
 
-    def add(self, box: Array, class_index: int, polygon: Array | None) -> None:
+    def add(self, box: Array, class_index: int, polygon: Array | None, edges: float = 1.0) -> None:
         size_wh = self.owners.shape[::-1]
         if boxes.share_inside(box, size_wh) >= LEAST_IN_CROP:
             self.xyxy.append(boxes.clip(box, size_wh))
             self.classes.append(class_index)
+            self.edges.append(edges)
             if polygon is not None:
                 outlines.fill(self.owners, polygon, len(self.xyxy))
 
@@ -79,6 +87,9 @@ class Batches:
             for row in range(len(crop.xyxy))
         ]
         class_maps = [np.array([0, *crop.classes])[crop.owners[::MASK_STRIDE, ::MASK_STRIDE]] for crop in crops]
+        edges = np.zeros((self.count, max(len(crop.edges) for crop in crops) + 1), np.float32)
+        for row, crop in zip(edges, crops, strict=True):
+            row[: len(crop.edges)] = crop.edges
         arrays = {
             "img": np.stack([crop.picture for crop in crops]),
             "batch_idx": np.repeat(np.arange(self.count, dtype=np.float32), [len(crop.xyxy) for crop in crops]),
@@ -86,6 +97,7 @@ class Batches:
             "bboxes": np.concatenate([boxes.centres(xyxy), boxes.sizes(xyxy)], axis=1),
             "masks": np.array(masks, np.float32).reshape(-1, *small),
             "sem_masks": np.stack(class_maps),
+            "edges": edges,
             "taught": np.stack([crop.taught() for crop in crops]),
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
@@ -109,9 +121,11 @@ class Batches:
         return self.examples.frames[self.random.choice(len(self.frame_chances), p=self.frame_chances)]
 
     def _factor(self, most: float) -> float:
+        """From 1 / `most` to `most`, and as often below 1 as above."""
         return most ** self.random.uniform(-1, 1)
 
     def _linear(self, zoom: float, degrees: float) -> Array:
+        """The 2x2 matrix of this zoom and turn, with a random stretch and mirroring."""
         cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         stretch = self._factor(STRETCH)
         mirror = self.random.choice([-1, 1])
@@ -123,6 +137,7 @@ class Batches:
         return cv2.warpAffine(picture, transform, (self.side, self.side), borderValue=(border,) * 4)
 
     def _cut(self, frame: TrainingFrame) -> _Crop:
+        """A zoomed, mirrored and perhaps turned part of the frame, around an object or anywhere."""
         objects, size = frame.objects, np.array(frame.picture.shape[1::-1])
         on_object = len(objects) > 0 and self.random.random() < ON_OBJECT
         if on_object:
@@ -133,9 +148,11 @@ class Batches:
         picture = frame.at_level(level)
         shrink, zoom = picture.shape[1::-1] / size, self._factor(ZOOM) * pyramid.STEP**level
         half = self.side / zoom / 2
-        centre = (
-            boxes.centres(box) + self.random.uniform(-0.6, 0.6, 2) * half if on_object else self.random.uniform(0, size)
-        )
+        if on_object:
+            centre = boxes.centres(box) + self.random.uniform(-0.6, 0.6, 2) * half
+        else:
+            centre = self.random.uniform(0, size)
+        # A crop may pass the frame's edge by a little, as the padding does when the model runs.
         edge = np.minimum(half * 0.85, size / 2)
         linear = self._linear(zoom, 90 * int(self.random.integers(4)) if self.all_turn else 0)
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
@@ -147,24 +164,18 @@ class Batches:
         )
         for row in np.flatnonzero(boxes.share_inside(xyxy, (self.side, self.side)) > 0):
             polygon = objects.polygons[row]
-            crop.add(xyxy[row], objects.classes[row], None if polygon is None else polygon @ linear.T + offset)
+            polygon = None if polygon is None else polygon @ linear.T + offset
+            crop.add(xyxy[row], objects.classes[row], polygon, objects.scores[row])
         return crop
 
     def _paste(self, crop: _Crop, cutout: Cutout) -> float:
         """Paste one object, unless it would hide another. Returns the area that it asked for."""
         turns = cutout.class_index in self.turning
         degrees = self.random.uniform(0, 360) if turns else self.random.normal(0, 3) * cutout.outlined
-        linear = self._linear(self._factor(PASTE_ZOOM) * (0.6 if self.random.random() < SHRUNK else 1), degrees)
+        linear = self._linear(self._factor(PASTE_ZOOM) * (SHRUNK_BY if self.random.random() < SHRUNK else 1), degrees)
         offset = self.random.uniform(0.05, 0.95, 2) * self.side - linear @ boxes.centres(cutout.xyxy)
         polygon = cutout.polygon @ linear.T + offset
-        # The box keeps the person's margins around the outline: side by side if upright, on average if turned.
-        tight = boxes.around(cutout.polygon)
-        margins = (cutout.xyxy - tight) / boxes.extents(tight)
-        if turns:
-            margins = np.array([-1, -1, 1, 1]) * (margins[2:] - margins[:2]).mean() / 2
-        elif linear[0, 0] < 0:
-            margins[[0, 2]] = -margins[[2, 0]]
-        box = boxes.around(polygon) + margins * boxes.extents(tight) * math.sqrt(abs(np.linalg.det(linear)))
+        box = boxes.around(polygon) + _margins(cutout, linear, turns)
         others = np.array(crop.xyxy).reshape(-1, 4)
         if boxes.coverage(others, box[None]).max(initial=0) <= MOST_COVERED:
             pixels = cutout.pixels.copy()
@@ -214,6 +225,17 @@ class Batches:
         if self.random.random() < 0.2:
             picture = cv2.GaussianBlur(picture, (0, 0), self.random.uniform(0.4, 1.2))
         return picture
+
+
+def _margins(cutout: Cutout, linear: Array, turns: bool) -> Array:
+    """What the person's box adds to the outline's, after this transform: side by side, or on average if it turns."""
+    tight = boxes.around(cutout.polygon)
+    margins = (cutout.xyxy - tight) / boxes.extents(tight)
+    if turns:
+        margins = np.array([-1, -1, 1, 1]) * (margins[2:] - margins[:2]).mean() / 2
+    elif linear[0, 0] < 0:  # Mirrored.
+        margins[[0, 2]] = -margins[[2, 0]]
+    return margins * boxes.extents(tight) * math.sqrt(abs(np.linalg.det(linear)))
 
 
 def _moved(xyxy: Array, linear: Array, offset: Array) -> Array:

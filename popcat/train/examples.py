@@ -1,5 +1,6 @@
 """What training draws from: labelled pictures, and objects cut out to be pasted onto them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import cv2
@@ -10,19 +11,22 @@ from popcat.core.boxes import Array
 from popcat.core.sampling import fully_visible
 from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
-from popcat.video import Video
-from popcat.video.base import resized
+from popcat.video.base import Timeline, resized
 
-_MARGIN = 3
+_MARGIN = 3  # Pixels around a cut-out, for its soft edge.
+# Long axes that agree less than this, outright or as a share of the shapes' elongation, have no common upright.
+LEAST_ALIGNED, LEAST_ALIGNED_SHARE = 0.15, 0.55
 
 
 @dataclass(frozen=True)
 class TrainingFrame:
     """A picture at the training scale. Every object in it is in `objects`, or lies in one of the `unknown` boxes.
 
-    `drawn` is by a person.
+    `index` is the frame's number in its video, and `drawn` is by a person. An object's score says how far the edges of
+    its box are taught, from 0 to 1.
     """
 
+    index: int
     picture: Array
     objects: Tracks
     unknown: Array
@@ -68,32 +72,39 @@ def turns_freely(polygons: list[Array]) -> bool:
     shapes = [cv2.moments(polygon) for polygon in polygons]
     # Twice the angle of the long axis, as a complex number whose length is the elongation, from 0 to 1.
     axes = np.array([complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) / max(m["mu20"] + m["mu02"], 1e-9) for m in shapes])
-    return len(axes) >= 3 and bool(abs(axes.real.mean()) < max(0.15, 0.55 * np.abs(axes).mean()))
+    if len(axes) < 3:
+        return False
+    # The real part is 1 for a level rod and -1 for an upright one, so it cancels out over objects at any angle.
+    return bool(abs(axes.real.mean()) < max(LEAST_ALIGNED, LEAST_ALIGNED_SHARE * np.abs(axes).mean()))
 
 
 def gather(
-    video: Video,
-    size_wh: tuple[int, int],
+    pictures: Iterable[tuple[int, Array]],
+    video: Timeline,
     objects: Tracks,
     *,
     frames: Array,
     cut: Array,
-    unknown: Tracks,
+    unknown: Tracks | None = None,
+    edges: Array | float = 1.0,
     drawn: bool,
 ) -> Examples:
-    """Make training frames of `frames`, and cut-outs of the rows marked in `cut`."""
-    factor = np.divide(size_wh, video.size_wh)
-    examples = Examples()
-    for frame, picture in video.frames([*frames, *objects.frames[cut]], size_wh):
-        here = objects.frames == frame
+    """Make training frames of `frames`, and cut-outs of the rows marked in `cut`.
+
+    `pictures` are those frames at the training scale, and boxes are in the video's pixels. `edges` is how far the
+    edges of each box are taught.
+    """
+    examples, objects = Examples(), objects.changed(scores=edges)
+    for index, picture in pictures:
+        size_wh = picture.shape[1], picture.shape[0]
+        factor, here = np.divide(size_wh, video.size_wh), objects.frames == index
         rows = objects[here].scaled(factor)
         whole = cut[here] & fully_visible(rows, size_wh)
         examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
-        if frame in frames:
-            areas = unknown.on_frame(frame).scaled(factor).xyxy
-            examples.frames.append(
-                TrainingFrame(picture, rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh)), areas, drawn)
-            )
+        if index in frames:
+            areas = (unknown or objects[:0]).on_frame(index).scaled(factor).xyxy
+            rows = rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh))
+            examples.frames.append(TrainingFrame(index, picture, rows, areas, drawn))
     return examples
 
 

@@ -11,10 +11,11 @@ from popcat.refine.stage import Refiner
 from popcat.train.examples import Examples, gather
 from popcat.video import Video
 
-DRAWN_FRAMES = 24
-PROPAGATED_FRAMES = 4  # For each seed frame.
-PROPAGATED_OUTLINES = 16
-HELD = 0.7  # A propagated frame is used while this share of the seeds is still trusted on it.
+DRAWN_FRAMES = 24  # They share a third of the crops, so more would each be seen only a few times.
+DRAWN_CUTOUTS = 200  # As many as a few hundred steps can paste often.
+PROPAGATED_FRAMES = 4  # For each seed frame. They lie within a second of it, and more would be near copies.
+PROPAGATED_OUTLINES = 16  # One of SAM's mosaics.
+HELD = 0.7  # A propagated frame is used while this share of the seeds is trusted on it. Later it is mostly unknown.
 
 
 def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Examples:
@@ -24,8 +25,9 @@ def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Ex
     objects = Tracks.concat([seeds, rest.without_polygons()])
     frames = spread(complete_frames(objects), DRAWN_FRAMES)
     cut = seeds.has_polygon if seeds.has_polygon.any() else np.ones(len(seeds), bool)
-    cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), 200))
-    return gather(video, size_wh, objects, frames=frames, cut=cut, unknown=objects[:0], drawn=True)
+    cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), DRAWN_CUTOUTS))
+    pictures = video.frames([*frames, *objects.frames[cut]], size_wh)
+    return gather(pictures, video, objects, frames=frames, cut=cut, drawn=True)
 
 
 def from_propagation(
@@ -42,4 +44,5 @@ def from_propagation(
     moved = moved[np.isin(moved.frames, furthest)]
     rows = spread(np.flatnonzero(fully_visible(moved, refiner.video.size_wh)), PROPAGATED_OUTLINES)
     moved, cut = refiner.refine(moved, rows, advance)
-    return gather(refiner.video, size_wh, moved, frames=frames, cut=cut, unknown=propagation.unknown, drawn=False)
+    pictures = refiner.video.frames([*frames, *moved.frames[cut]], size_wh)
+    return gather(pictures, refiner.video, moved, frames=frames, cut=cut, unknown=propagation.unknown, drawn=False)

@@ -15,11 +15,12 @@ from popcat.train.crops import Batches
 from popcat.train.examples import Examples
 from popcat.train.muon import Muon
 
+# Peak learning rates. They are high because there are only some hundred steps, and the layers start at random.
 KERNEL_RATE, NARROW_RATE, BIAS_RATE = 0.006, 0.004, 0.012
 NARROW = 16  # A kernel with fewer inputs or outputs than this, such as a class score's, is left to AdamW.
 WHOLE_NETWORK = 0.5  # Of those rates. A trunk that is trained too would lose what it knows at the full ones.
-WEIGHT_DECAY = 0.05
-WARM_UP = 0.15
+WEIGHT_DECAY = 0.05  # The usual one for AdamW on pictures. Biases and norms get none.
+WARM_UP = 0.15  # The share of the steps over which the rate rises, while the first gradients are wild.
 
 
 def trained_copy(
@@ -50,7 +51,7 @@ def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devi
         {"params": [k for k in kernels if not _is_wide(k)], "weight_decay": WEIGHT_DECAY, "peak": NARROW_RATE},
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0, "peak": BIAS_RATE},
     ]
-    adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.loss_function(network)
+    adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.Loss(network)
     with yolo.quick_trunk(network, fast_dtype(device)):
         for step, batch in enumerate(prefetch(batches.next() for _ in range(steps))):
             done = (step + 0.5) / steps

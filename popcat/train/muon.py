@@ -5,7 +5,7 @@ torch's takes only two-dimensional weights, and Ultralytics' works in bfloat16, 
 
 import torch
 
-MOMENTUM = 0.9
+MOMENTUM = 0.9  # Below Muon's usual 0.95: a memory of ten steps suits a training of a hundred.
 _QUINTIC = (3.4445, -4.775, 2.0315)  # Muon's Newton-Schulz coefficients.
 
 

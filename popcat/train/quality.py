@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.detect.protocol import Detector
 from popcat.evaluation.detection import average_precision
 from popcat.tracking import link
 from popcat.train.examples import Examples
-from popcat.train.survey import survey
+from popcat.train.survey import probe_frames, survey
 from popcat.video import Video
 
-PROBE_STRETCHES, PROBE_STEPS = 4, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
+DRAWN_FRAMES = 4  # A collapse shows on any of them.
 LASTING = 3  # Detections of one object in a stretch, from which it is more than a flicker.
 MOST_LOSS = 0.15  # Smaller changes come from the chance of any training.
 # Imagined successes, which keep one drawn box, or a handful of detections, from deciding.
@@ -40,7 +37,7 @@ def quality_of(detector: Detector, video: Video, examples: Examples) -> Quality:
 
 
 def _agreement(detector: Detector, examples: Examples) -> float:
-    frames = [frame for frame in examples.frames if frame.drawn][:PROBE_STRETCHES]
+    frames = [frame for frame in examples.frames if frame.drawn][:DRAWN_FRAMES]
     detected = detector.detect([frame.picture for frame in frames])
     found = Tracks.concat(rows.changed(frames=number) for number, rows in enumerate(detected))
     drawn = Tracks.concat(frame.objects.changed(frames=number) for number, frame in enumerate(frames))
@@ -49,12 +46,7 @@ def _agreement(detector: Detector, examples: Examples) -> float:
 
 
 def _steadiness(detector: Detector, video: Video) -> float:
-    seen, _ = survey(video, detector, _probe_frames(len(video)))
+    seen, _ = survey(video, detector, probe_frames(len(video)))
     confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
     lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= LASTING)
     return float((lasting + PRIOR_DETECTIONS) / (confident.sum() + PRIOR_DETECTIONS))
-
-
-def _probe_frames(frame_count: int) -> Array:
-    starts = np.linspace(0, max(frame_count - PROBE_STEPS, 0), PROBE_STRETCHES + 1)[1:].astype(int)
-    return np.unique(np.minimum(np.add.outer(starts, np.arange(PROBE_STEPS)), frame_count - 1))

@@ -11,10 +11,10 @@ from popcat.core.tracks import Tracks
 
 TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.
 ROOMY_OBJECT, CHEAP_SIDE = 56.0, 400.0  # Frames up to this size cost little, so there objects may be this large.
-SMALL_OBJECT = 16.0
+SMALL_OBJECT = 16.0  # Two cells of the network's finest grid. Smaller objects are often missed.
 USUAL_SIDE = math.sqrt(1280 * 720)  # Frames are larger than this only if small objects would be lost otherwise.
-LARGEST_SIDE = math.sqrt(2560 * 1440)
-MOST_ENLARGEMENT = 2.0
+LARGEST_SIDE = math.sqrt(2560 * 1440)  # Four times the usual cost.
+MOST_ENLARGEMENT = 2.0  # More adds time, and no detail.
 
 
 def shares_of_frame(objects: Tracks, size_wh: tuple[int, int]) -> Array:

@@ -19,6 +19,7 @@ from popcat.video import Video
 # Seven detections are enough to tell a track from a flicker; twelve such stretches cost about what training does.
 STRETCHES, STRETCH_STEPS = 12, 7
 SEED_STRETCHES = 4  # Further stretches, which start on drawn frames so that the drawn objects are followed.
+PROBE_STRETCHES, PROBE_STEPS = 4, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
 ROUND_OFFSET = 0.37  # Of the space between stretches. No small multiple is whole, so each round sees other frames.
 
 
@@ -54,3 +55,10 @@ def sample_frames(video: Video, speed: float, seed_frames: Array, round_: int) -
     starts = np.concatenate([starts.astype(int), spread(seed_frames, SEED_STRETCHES)])
     frames = np.add.outer(starts, np.arange(0, span, stride)).ravel()
     return np.unique(frames[frames < len(video)])
+
+
+def probe_frames(frame_count: int, stride: int = 1) -> Array:
+    """A few very short stretches, for a quick look at a detector."""
+    offsets = np.arange(PROBE_STEPS) * stride
+    starts = np.linspace(0, max(frame_count - 1 - offsets[-1], 0), PROBE_STRETCHES + 1)[1:].astype(int)
+    return np.unique(np.minimum(np.add.outer(starts, offsets), frame_count - 1))

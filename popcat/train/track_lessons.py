@@ -57,7 +57,8 @@ def from_tracks(
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, *(seen.boxes[rows] for rows in pieces)])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
     unknown = doubtful[_apart(doubtful, objects)]
-    lesson = gather(refiner.video, size_wh, objects, frames=frames, cut=cut, unknown=unknown, drawn=False)
+    pictures = refiner.video.frames(frames, size_wh)
+    lesson = gather(pictures, refiner.video, objects, frames=frames, cut=cut, unknown=unknown, drawn=False)
     return look_alikes.marked(lesson) if look_alikes else lesson
 
 

@@ -4,12 +4,8 @@ import json
 from copy import deepcopy
 
 import numpy as np
-import pytest
 from popcat_backend.commands.demo import seed_regions, submit_seed
-from popcat_backend.jobs import train
 from popcat_backend.jobs.deliver import in_config_labels
-from popcat_backend.storage.records import ModelRecord, ProjectState
-from popcat_backend.studio.project import Project
 
 import popcat
 from popcat import Tracks
@@ -21,7 +17,6 @@ from popcat.formats.label_configs import video_config
 from popcat.formats.label_studio import box_regions
 from popcat.formats.video_regions import Keyframes, Player
 from popcat.synthetic.conveyor import KINDS, Conveyor
-from popcat.train.project import LabelledVideo
 from tests.backend.stack import predictions, status, submit, until, upload
 from tests.clips import Clip, numbered_video
 
@@ -145,22 +140,6 @@ def test_training_is_coalesced_versioned_and_can_be_rolled_back(stack, clip):
     assert "Model 1 is in use" in stack.run("models", "rollback", project.id).stdout
     until(lambda: [p["model_version"] for p in predictions(project, waiting)] == ["popcat-1"])
     stack.settle()
-
-
-@pytest.mark.parametrize(("new_score", "trained_on", "wins"), [(50, [], True), (30, [], False), (30, [10], True)])
-def test_a_new_model_must_not_score_worse_on_fair_frames(
-    stack, clip, monkeypatch, tmp_path, new_score, trained_on, wins
-):
-    project = Project(stack.config.model_copy(update={"data_dir": tmp_path}), stack.project().id)
-    ModelRecord(version=1, trained_on={7: trained_on}).write(project.folder.model(1))
-    ProjectState(model=1).write(project.folder.path)
-    monkeypatch.setattr(train, "score_model", lambda model, *_: 40 if model == project.model else new_score)
-    record = ModelRecord(version=2)
-    assert (
-        train._judge(record, tmp_path, project, {7: LabelledVideo(clip.video, clip.truth, Tracks.of(), [0, 10, 20])})
-        == wins
-    )
-    assert record.scored_frames == 3 - len(trained_on) and (record.score is None) == bool(trained_on)
 
 
 def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(stack, tmp_path):

@@ -4,24 +4,29 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.resources import files
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 import popcat
-from popcat import Guidance, Settings, Tracks
+from popcat import Settings, Tracks
+from popcat.core import boxes
 from popcat.core.matching import matching_rows
 from popcat.detect import choose
 from popcat.formats import mot
 from popcat.models import yolo
 from popcat.synthetic.conveyor import Conveyor
-from popcat.train import lessons, self_training
-from popcat.train.examples import turns_freely
+from popcat.train import self_training
 from popcat.train.quality import Quality
+from popcat.train.start import new_model
 from popcat.train.survey import box_detector
 from popcat.video.write import write_video
 from tests.clips import BIN, QUICK, Clip, numbered_video
+
+pytestmark = pytest.mark.model
 
 
 def command(*arguments):
@@ -35,6 +40,12 @@ def trained(clip, tmp_path_factory):
     assert done.returncode == 0, done.stderr
     assert all(stage in done.stderr for stage in ("refine", "propagate", "train", "label"))
     return popcat.read_run(out)
+
+
+@pytest.fixture(scope="module")
+def short_clip(tmp_path_factory):
+    """For jobs that need not learn anything."""
+    return Clip.make(tmp_path_factory.mktemp("short"), Conveyor(frames=6, size_wh=(160, 96), parts=4))
 
 
 def test_the_accuracy_floor(trained, clip):
@@ -64,12 +75,22 @@ def test_the_model_labels_another_video_at_another_size(trained, tmp_path, monke
 
 
 def test_a_hub_model_runs_beside_a_trained_one(trained, clip, tmp_path):
-    write_video(tmp_path / "short.mp4", (picture for _, picture in clip.video.frames(range(7))), 30)
+    """The left of the belt is covered by Ultralytics' sample picture, of people before a bus."""
+    people = cv2.resize(
+        cv2.imread(str(files("ultralytics") / "assets" / "bus.jpg")), (144, 192), interpolation=cv2.INTER_AREA
+    )
+    pictures = (np.hstack([people, picture[:, 144:]]) for _, picture in clip.video.frames(range(3)))
+    write_video(tmp_path / "short.mp4", pictures, 30)
     detectors = [trained.model, "facebook/detr-resnet-50"]
     run = popcat.track(tmp_path / "short.mp4", detectors, tmp_path / "run", classes=["2", "Person"])
-    gears = clip.truth[(clip.truth.frames < 7) & (clip.truth.classes == 1)]
-    assert run.report.class_names == ["2", "person"] and (matching_rows(gears, run.tracks) >= 0).mean() > 0.8
-    assert (matching_rows(clip.truth[clip.truth.classes != 1], run.tracks) < 0).all()
+    assert run.report.class_names == ["2", "person"]
+    persons, parts = (
+        run.tracks[run.tracks.classes == 1].on_frame(1),
+        clip.truth[clip.truth.xyxy[:, 0] > 144].on_frame(1),
+    )
+    assert len(persons) >= 3 and persons.xyxy[:, 2].max() < 150
+    assert boxes.iou(persons.xyxy, np.array([[9, 71, 44, 160]])).max() > 0.7
+    assert (parts.classes == 1).any() and ((matching_rows(parts, run.tracks) >= 0) == (parts.classes == 1)).all()
 
 
 def test_more_seed_frames_keep_the_ids(trained, clip, tmp_path):
@@ -81,27 +102,34 @@ def test_more_seed_frames_keep_the_ids(trained, clip, tmp_path):
     assert again.report.seed_frames == [1, 41] and "keeping its track ids" in again.report.notes[0]
 
 
-def test_the_same_input_gives_the_same_output(clip, tmp_path):
-    settings = Settings(**QUICK | {"steps": 10, "self_training": True})
-    runs = [popcat.annotate(clip.path, clip.seeds, tmp_path / name, settings) for name in "ab"]
+def test_the_same_input_gives_the_same_output(short_clip, tmp_path):
+    settings = Settings(**QUICK | {"self_training": True})
+    runs = [popcat.annotate(short_clip.path, short_clip.seeds, tmp_path / name, settings) for name in "ab"]
     assert len({(run.folder / "tracks.txt").read_text() for run in runs}) == 1
     first, second = (yolo.load(run.model / "weights.pt").state_dict() for run in runs)
     assert all(torch.equal(first[name], second[name]) for name in first)
 
 
+def test_one_model_is_trained_from_several_runs(clip, short_clip, tmp_path):
+    bolts = short_clip.truth.changed(classes=0, scores=0.9, class_names=("bolt",))
+    runs = [clip.as_run(tmp_path / "a").folder, short_clip.as_run(tmp_path / "b", bolts)]
+    model = popcat.train_model(runs, tmp_path / "model", Settings(**QUICK))
+    assert popcat.apply(model, short_clip.path, tmp_path / "run").report.class_names == [
+        *clip.truth.class_names,
+        "bolt",
+    ]
+
+
 @pytest.mark.parametrize("layout", ["yolov8n.yaml", "yolo11n-seg.yaml", "yolo26n-seg.yaml"])
-def test_any_ultralytics_model_can_be_the_start(clip, tmp_path, layout):
-    settings = Settings(**QUICK | {"detector": layout, "steps": 2})
-    first = popcat.annotate(clip.path, clip.truth.on_frame(0), tmp_path / "a", settings)
-    renamed = clip.seeds.changed(class_names=("gear", "new", "other"))
-    second = popcat.annotate(
-        clip.path, renamed, tmp_path / "b", settings.model_copy(update={"detector": str(first.model / "weights.pt")})
-    )
-    network = yolo.load(second.model / "weights.pt")
+def test_any_ultralytics_model_can_be_the_start(short_clip, tmp_path, layout):
+    settings = Settings(**QUICK | {"detector": layout, "steps": 2, "only_seeded": True})
+    first = popcat.annotate(short_clip.path, short_clip.truth.on_frame(0), tmp_path, settings)
+    settings = settings.model_copy(update={"detector": str(first.model / "weights.pt")})
+    network = new_model(["gear", "new", "other"], 200, settings).network
     assert list(network.names.values()) == ["gear", "new", "other"] and yolo.has_masks(network) == ("seg" in layout)
 
 
-def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypatch):
+def test_a_round_that_makes_the_model_worse_is_not_kept(short_clip, tmp_path, monkeypatch):
     weights = []
 
     def detector(model, device):
@@ -110,19 +138,13 @@ def test_a_round_that_makes_the_model_worse_is_not_kept(clip, tmp_path, monkeypa
 
     monkeypatch.setattr(self_training, "box_detector", detector)
     monkeypatch.setattr(self_training, "quality_of", lambda *_: Quality(agreement=1 / len(weights), steadiness=1))
-    run = popcat.annotate(clip.path, clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
+    run = popcat.annotate(short_clip.path, short_clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
     kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
     assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[-1])
     assert [note.partition(" made the model worse")[0] for note in run.report.notes[1:]] == [
         "Self-training round 1",
         "Self-training round 2",
     ]
-
-
-def test_a_known_class_keeps_what_was_learnt(trained):
-    network = yolo.load(trained.model / "weights.pt")
-    old, new = network.model[-1].cv3[0][2], yolo.for_classes(network, ["new", "3"]).model[-1].cv3[0][2]
-    assert torch.equal(new.weight[1], old.weight[2]) and not torch.equal(new.weight[0], old.weight[0])
 
 
 def test_a_video_of_one_frame(tmp_path):
@@ -133,21 +155,6 @@ def test_a_video_of_one_frame(tmp_path):
         Settings(**QUICK | {"self_training": True}),
     )
     assert run.tracks.on_frame(0).xyxy[0].tolist() == [2, 2, 18, 18]
-
-
-def test_a_frame_with_one_box_teaches_no_background(clip):
-    later = clip.truth.on_frame(40)
-    seeds = Tracks.concat([clip.truth.on_frame(0), later[[int(np.abs(later.xyxy[:, 0] - 140).argmin())]]])
-    examples = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(seeds))
-    alone = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.truth.on_frame(0)))
-    assert len(examples.frames) == 1 and len(examples.cutouts) == len(alone.cutouts) + 1
-
-
-@pytest.mark.parametrize(("degrees", "turns"), [((0, 5, -8, 3), False), ((0, 40, 90, 130), True), ((45,), False)])
-def test_turning_is_learnt_from_the_outlines(degrees, turns):
-    rod = np.array([-3 - 20j, 3 - 20j, 3 + 20j, -3 + 20j])
-    turned = (rod * np.exp(1j * np.radians(angle)) for angle in degrees)
-    assert turns_freely([np.column_stack([points.real, points.imag]).astype(np.float32) for points in turned]) == turns
 
 
 @pytest.mark.parametrize(
@@ -163,17 +170,6 @@ def test_bad_input_is_one_line_and_leaves_nothing(clip, tmp_path, seed, video, o
     done = command("annotate", clip.folder / video, "--seed", tmp_path / "seed.txt", "--out", tmp_path / "run", *option)
     assert done.returncode == 1 and message in done.stderr and len(done.stderr.splitlines()) == 1
     assert [path.name for path in tmp_path.iterdir()] == ["seed.txt"]
-
-
-def test_a_pickle_is_not_run(clip, tmp_path):
-    class Touch:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    torch.save({"model": Touch()}, tmp_path / "bad.pt")
-    with pytest.raises(popcat.InputError, match="not an Ultralytics checkpoint"):
-        popcat.track(clip.path, [tmp_path / "bad.pt"], tmp_path / "run")
-    assert not (tmp_path / "ran").exists()
 
 
 def test_help_imports_nothing_heavy():

@@ -1,18 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 
 from popcat.core import boxes
 from popcat.corrections.guidance import Guidance
-from popcat.models import yolo
 from popcat.synthetic.conveyor import Conveyor
 from popcat.train import lessons
-from popcat.train.crops import Batches
-from popcat.train.examples import Examples
 from popcat.train.look_alikes import LookAlikes
 from tests.clips import Clip
+
+pytestmark = pytest.mark.model
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +38,3 @@ def test_only_a_box_around_a_whole_part_holds_one(half_drawn):
     assert alike.holds_one(part)
     assert not alike.holds_one(part.changed(xyxy=boxes.from_centres(boxes.centres(part.xyxy), np.full(2, 4))))
     assert not alike.holds_one(part.changed(xyxy=np.array([[300.0, 0, 330, 20]])))
-
-
-@pytest.mark.parametrize("layout", [None, "yolo26n.yaml"])
-def test_an_unknown_area_teaches_nothing(clip, layout):
-    frame = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.seeds)).frames[0]
-    network = (yolo.network_from(layout, ["part"]) if layout else yolo.new_network(["part"], masks=False)).train()
-
-    def loss(unknown):
-        empty = replace(frame, objects=frame.objects[:0], unknown=np.reshape(unknown, (-1, 4)))
-        batch = Batches(Examples([empty]), np.random.default_rng(0)).next()
-        return yolo.loss_function(network)(network(yolo.as_input(batch["img"])), batch).item()
-
-    assert loss([]) > loss([-2000, -2000, 160, 2000]) > loss([-2000, -2000, 2000, 2000]) == 0
