@@ -1,4 +1,4 @@
-"""`annotate`, `apply` and `track`."""
+"""`annotate`, `apply`, `train` and `track`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import popcat
 from popcat.cli.bars import Bars
-from popcat.cli.options import Device
+from popcat.cli.options import Device, RunsArgument
 from popcat.settings import SegmenterName, Settings, TrackerName
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ _DEFAULTS = Settings()
 
 VideoArgument = Annotated[Path, Argument(help="A video file, or a folder of frames.")]
 Out = Annotated[Path, Option(help="The folder to write the run into.")]
+Segmenter = Annotated[SegmenterName, Option(help="SAM 2.1, the original SAM, or neither.")]
 BoxesOnly = Annotated[bool, Option("--boxes-only", help="Make no polygons.")]
 
 
@@ -41,7 +42,7 @@ def annotate(
     boxes_only: BoxesOnly = False,
     tracker: Annotated[TrackerName, Option(help="The point tracker.")] = _DEFAULTS.tracker,
     pips_weights: Annotated[Path | None, Option(help="The PIPs checkpoint.")] = None,
-    segmenter: Annotated[SegmenterName, Option(help="SAM 2.1, the original SAM, or neither.")] = _DEFAULTS.segmenter,
+    segmenter: Segmenter = _DEFAULTS.segmenter,
     sam_weights: Annotated[Path | None, Option(help="A ViT-B, L or H checkpoint of the original SAM.")] = None,
     positional_filter: Annotated[bool, Option(help="End propagated tracks at the picture's edge.")] = True,
     detector: Annotated[str | None, Option(help="An Ultralytics .pt or YAML to train in place of POPCat's.")] = None,
@@ -89,6 +90,27 @@ def apply(
     if batch.failed:
         failures = "".join(f"\n  {video}: {reason}" for video, reason in batch.failed.items())
         raise popcat.PopcatError(f"These videos were not labelled:{failures}")
+
+
+@app.command()
+def train(
+    runs: RunsArgument,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model into.")],
+    boxes_only: BoxesOnly = False,
+    segmenter: Segmenter = _DEFAULTS.segmenter,
+    steps: Annotated[int, Option(help="Training steps for one run. More runs get more.")] = _DEFAULTS.steps,
+    device: Device = _DEFAULTS.device,
+    random_seed: int = _DEFAULTS.random_seed,
+) -> None:
+    """Train one model on the labels of several runs."""
+    from popcat.runs.several import find_runs
+
+    settings = Settings.checked(
+        boxes_only=boxes_only, segmenter=segmenter, steps=steps, device=device, random_seed=random_seed
+    )
+    with Bars() as bars:
+        popcat.train_model(list(find_runs(runs)), out, settings, progress=bars)
+    print(f"The model is in {out}")
 
 
 @app.command()

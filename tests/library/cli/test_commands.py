@@ -38,7 +38,7 @@ def test_version():
     assert command("--version").stdout == f"popcat {version('popcat')}\n"
 
 
-@pytest.mark.parametrize("name", ["", "annotate", "apply", "track", "preview", "count", "export", "actions"])
+@pytest.mark.parametrize("name", ["", "annotate", "apply", "train", "track", "preview", "count", "export", "actions"])
 def test_help_is_whole_at_80_columns(name):
     text = command(*name.split(), "--help").stdout
     assert "Usage" in text and max(map(len, text.splitlines())) <= 80
@@ -84,6 +84,15 @@ def test_count_takes_a_zone_as_a_row_of_numbers(clip, tmp_path, zone):
     line = "{objects} objects, {right} right, {left} left, {entries} entries, {visits} visits".format(**totals[name])
     assert totals[name]["entries"] and f"{name}: {line}" in done.stdout
     assert (tmp_path / "out" / "crossings.csv").exists()
+
+
+def test_train_and_export_take_a_folder_of_runs(clip, tmp_path, monkeypatch):
+    folders, passed = [clip.as_run(tmp_path / "runs" / name).folder for name in ("2", "10")], []
+    monkeypatch.setitem(vars(popcat), "train_model", lambda *arguments, progress: passed.extend(arguments))
+    command("train", tmp_path / "runs", "--out", tmp_path / "model", "--steps", 7)
+    assert passed == [folders, tmp_path / "model", popcat.Settings(steps=7)]
+    command("export", tmp_path / "runs", "--format", "cvat", "--out", tmp_path / "dataset")
+    assert len(list((tmp_path / "dataset").glob("*.xml"))) == 2
 
 
 def test_preview_prints_where_the_page_is(clip, tmp_path):
