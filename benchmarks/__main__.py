@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from benchmarks.clips import find_clips
-from benchmarks.reviewer import Habit
 from popcat.cli import run_command
 from popcat.settings import Settings
 from popcat.synthetic.conveyor import Conveyor
@@ -48,11 +47,11 @@ def ablation(clips: Clips, settings: SettingsJson = "{}", out: Path = OUT, jobs:
 
 
 @app.command()
-def reviewer(clips: Clips, habit: Habit = "suggested", rounds: int = 3, out: Path = OUT, jobs: Jobs = 1) -> None:
+def reviewer(clips: Clips, gestures: int = 10, learn: bool = True, out: Path = OUT, jobs: Jobs = 1) -> None:
     """Correct the runs that `accuracy` left in OUT, and count the errors."""
     from benchmarks.reviewer import reviewer
 
-    reviewer(find_clips(clips), out, habit, rounds, jobs)
+    reviewer(find_clips(clips), out, gestures, learn, jobs)
 
 
 @app.command()

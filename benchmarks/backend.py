@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import httpx
 import numpy as np
 from popcat_backend.commands.demo import local_project, submit_seed
 from popcat_backend.commands.local_label_studio import PROGRAM
-from popcat_backend.studio.api import Json
 from popcat_backend.studio.project import Project
 
 from benchmarks import peers
@@ -48,7 +48,7 @@ def through_label_studio(out: Path, sam_frames: int) -> None:
 
 def _until_predicted(
     project: Project, task: int, count: int, start: float, meanwhile: Callable[[], None]
-) -> tuple[float, list[Json]]:
+) -> tuple[float, list[Any]]:
     while project.api.task(project.id, task, "id,total_predictions")["total_predictions"] < count:
         meanwhile()
         time.sleep(1)

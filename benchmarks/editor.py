@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from popcat_backend.commands.demo import local_project, password_of
 from popcat_backend.commands.local_label_studio import PROGRAM
-from popcat_backend.studio.polygon_project import post_polygons
+from popcat_backend.studio.polygon_project import PolygonTasks, ensure_polygon_project, polygon_frames
 
 import popcat
 from benchmarks.browser import logged_in, open_task
@@ -40,15 +40,17 @@ def in_the_editor(folder: Path, track_counts: list[int]) -> None:
         for count in track_counts:
             task = api.post("/api/tasks/", {"project": project.id, "data": data})["id"]
             start, tracks = time.perf_counter(), run.tracks[np.isin(run.tracks.ids, ids[:count])]
-            regions = label_studio.regions(tracks, Player(video, controls.rate(data)), controls.box, controls.video)
+            regions = label_studio.regions(tracks, Player(video, controls.rate(data)), controls.names)
             api.post("/api/predictions/", {"task": task, "result": regions, "model_version": "popcat-0"})
             posted = time.perf_counter()
             open_task(page, api.url, project.id, task)
+            regions = label_studio.box_regions(regions)
             page.wait_for_function(f"Htx.annotationStore.selected.regions.length == {len(regions)}")
             opening = time.perf_counter() - posted - SETTLING_SECONDS
             keyframes = sum(len(region["value"]["sequence"]) for region in regions)
             print_row([len(regions), keyframes, posted - start, opening, float(page.evaluate(_PLAY))])
         page.goto("about:blank")
         start = time.perf_counter()
-        post_polygons(project, task, video, run.tracks, unwatched, create=True)
+        polygons = PolygonTasks.read(project, ensure_polygon_project(project), task, video)
+        polygons.post(polygons.changes(tracks, "0" * 16, polygon_frames(project, len(video))), unwatched)
         print(f"\nPolygon tasks: {time.perf_counter() - start:.1f} s.")

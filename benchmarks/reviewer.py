@@ -1,115 +1,138 @@
-"""A simulated reviewer, who corrects single frames from the truth. Errors are counted on all other frames."""
+"""A simulated reviewer, who answers only the questions that a run asks, from the truth around those frames."""
 
+import time
 from collections import Counter
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import in_parallel, print_header, print_row
+from popcat.api.annotate import learn_from_corrections
 from popcat.core import boxes
-from popcat.core.matching import matching_rows
-from popcat.core.tracks import Tracks
-from popcat.corrections.fixes import around_fixes
-from popcat.corrections.guidance import Guidance
-from popcat.evaluation.detection import detection_scores
+from popcat.core.matching import matching_rows, stretches, taken
+from popcat.core.tracks import NO_ID, Tracks
+from popcat.corrections.edits import Edits
+from popcat.corrections.reading import with_edits
+from popcat.evaluation.scores import score
+from popcat.progress import Progress
 from popcat.runs.folder import Run
+from popcat.runs.labelling import correct
+from popcat.tracking.agreement import can_teach
+from popcat.tracking.questions import Question
 
-# suggested: the frame that the status names, then a re-run. even: evenly spaced frames at once.
-# partial: as suggested, but only every second fault is mended.
-Habit = Literal["suggested", "even", "partial"]
-GOOD_ENOUGH = 0.7
-GLANCE = 10  # Frames on each side.
-
-
-def correct(clip: Clip, tracks: Tracks, rejected: Tracks, frames: list[int], share: int) -> Guidance:
-    """Move loose boxes, draw missing ones, and cut tracks where they lie on nothing."""
-    here, true = (rows[np.isin(rows.frames, frames)] for rows in (tracks, clip.truth.objects))
-    good = matching_rows(true, here, GOOD_ENOUGH)
-    faulty, spare = true[good < 0], here[~np.isin(np.arange(len(here)), good)]
-    ids, fresh = list[int](), count(max(tracks.ids.max(), rejected.ids.max(initial=0)) + 1)
-    taken = set(zip(here.frames[good[good >= 0]].tolist(), here.ids[good[good >= 0]].tolist(), strict=True))
-    for frame, true_id in zip(faulty.frames.tolist(), faulty.ids.tolist(), strict=True):
-        # A person sees which track an object is on from the frames around it.
-        nearby = clip.truth.objects[
-            (clip.truth.objects.ids == true_id) & (abs(clip.truth.objects.frames - frame) <= GLANCE)
-        ]
-        match = matching_rows(nearby, tracks)
-        seen_as = (id_ for id_, _ in Counter(tracks.ids[match[match >= 0]].tolist()).most_common(1))
-        ids.append(next((id_ for id_ in seen_as if (frame, id_) not in taken), None) or next(fresh))
-        taken.add((frame, ids[-1]))
-    class_of = dict(zip(tracks.ids.tolist(), tracks.classes.tolist(), strict=True))
-    classes = [
-        class_of.get(id_, index)
-        for id_, index in zip(ids, faulty.with_class_names(tracks.class_names).classes, strict=True)
-    ]
-    anchors = faulty.changed(ids=ids, classes=classes, class_names=tracks.class_names)[::share]
-    unexplained = [key not in taken for key in zip(spare.frames.tolist(), spare.ids.tolist(), strict=True)]
-    extra = clip.truth.scored_part(spare[np.array(unexplained, bool)])[::share]
-    false = Tracks.concat(
-        [
-            extra,
-            *(
-                _false_stretch(clip, tracks[tracks.ids == id_], f)
-                for f, id_ in zip(extra.frames, extra.ids, strict=True)
-            ),
-        ]
-    )
-    drawn = tracks.scores == 1
-
-    def among(rows: Tracks) -> boxes.Array:
-        return np.isin(tracks.ids * 10**7 + tracks.frames, rows.ids * 10**7 + rows.frames)
-
-    removed = among(false) & ~drawn
-    return Guidance(
-        seeds=Tracks.concat([tracks[drawn & ~among(anchors)], anchors]),
-        previous=around_fixes(tracks[~drawn & ~removed], anchors),
-        rejected=Tracks.concat([rejected, tracks[removed]]),
-    )
+GOOD_ENOUGH = 0.6  # IoU under which a person would move a box.
+ON_AN_OBJECT = 0.3
+GLANCE = 30  # Frames before a question that the reviewer plays, to see which object a track was on.
+MOST_ROUNDS = 12
 
 
-def _false_stretch(clip: Clip, track: Tracks, frame: int) -> Tracks:
-    """The part of a track around this frame that lies on nothing: a person cuts that, and keeps the rest."""
-    true, track = dict(clip.truth.objects.by_frame()), track.in_order()
-    on_object = np.array(
-        [at in true and boxes.iou(rows.xyxy, true[at].xyxy).max() > 0.1 for at, rows in track.by_frame()]
-    )
-    stretch = on_object.cumsum()
-    return track[~on_object & (stretch == stretch[track.frames == frame]) & ~on_object[track.frames == frame]]
+@dataclass
+class Reviewer:
+    """One submit. A gesture is one box moved or drawn, one track deleted, or one stretch of a track removed."""
 
+    clip: Clip
+    run: Run
+    gestures_left: int
+    drawn: list[Tracks] = field(default_factory=list)
+    removed: list[Tracks] = field(default_factory=list)
+    deleted: set[int] = field(default_factory=set)
+    new: set[int] = field(default_factory=set)
 
-def review(clip: Clip, first: Path, habit: Habit, rounds: int, out: Path) -> list[float]:
-    """The errors before and after each re-run, then the re-runs' mean time as a share of the first run's."""
-    runs, rejected, corrected = [popcat.read_run(first)], Tracks.of(), [0]
-    spaced = np.linspace(0, len(clip.video) - 1, rounds + 2)[1:-1].astype(int).tolist()
-    for number in range(1 if habit == "even" else rounds):
-        frames = spaced if habit == "even" else [runs[-1].report.review_frames[0] - 1]
-        guidance = correct(clip, runs[-1].tracks, rejected, frames, 2 if habit == "partial" else 1)
-        rejected, corrected = guidance.rejected, corrected + frames
-        settings = popcat.Settings(**runs[0].report.settings)
-        runs.append(
-            popcat.annotate(clip.video, guidance, out / f"{clip.name}-{habit}-{number}", settings, start=runs[-1].model)
+    def edits(self) -> Edits:
+        for question in self.run.report.questions:
+            for id_ in question.ids[:1] if "same object" in question.reason else question.ids:
+                if self.gestures_left and id_ not in self.deleted and self._mend(id_, question.frame - 1):
+                    self.gestures_left -= 1
+                    break
+            if not question.ids:
+                self._draw_missing(question)
+        drawn, removed = (Tracks.concat(rows).without_polygons() for rows in (self.drawn, self.removed))
+        return Edits(
+            "reviewer",
+            self.run.shown,
+            drawn=drawn,
+            removed=removed,
+            finishes=False,
+            deleted=frozenset(self.deleted),
+            new=frozenset(self.new),
         )
-    seconds = [sum(run.report.seconds.values()) for run in runs]
-    return [*(_errors(clip, run, corrected) for run in runs), 100 * float(np.mean(seconds[1:])) / seconds[0]]
+
+    def _objects_under(self, track: Tracks) -> boxes.Array:
+        truth = self.clip.truth.objects
+        return taken(truth.ids, matching_rows(self.run.tracks, truth, ON_AN_OBJECT), NO_ID)[
+            track.rows_in(self.run.tracks)
+        ]
+
+    def _mend(self, id_: int, frame: int) -> bool:
+        track, truth = self.run.tracks[self.run.tracks.ids == id_].in_order(), self.clip.truth.objects
+        under = self._objects_under(track)
+        if (under == NO_ID).mean() > 0.7 and len(self.clip.truth.scored_part(track)) > len(track) / 2:
+            self.removed.append(track)
+            self.deleted.add(id_)
+            return True
+        # The object that the track was on as it came up to this frame.
+        known = np.flatnonzero(under != NO_ID)
+        earlier = known[(track.frames[known] < frame)][-2 * GLANCE :][:GLANCE]
+        if not len(known):
+            return False
+        ((own, _),) = Counter(under[earlier if len(earlier) else known[:GLANCE]].tolist()).most_common(1)
+        true, shown = truth[(truth.ids == own) & (truth.frames == frame)], track.on_frame(frame)
+        if len(true) and not (len(shown) and boxes.paired_iou(true.xyxy, shown.xyxy)[0] >= GOOD_ENOUGH):
+            self.drawn.append(track[:1].changed(frames=frame, xyxy=true.xyxy))
+            return True
+        on_nothing = track[under == NO_ID]
+        for rows in stretches(on_nothing) if not len(true) else ():
+            if frame in on_nothing.frames[rows]:
+                self.removed.append(on_nothing[rows])
+                return True
+        return False
+
+    def _draw_missing(self, question: Question) -> None:
+        true, tracks = self.clip.truth.objects.on_frame(question.frame - 1), self.run.tracks
+        missing = true[matching_rows(true, Tracks.concat([tracks, *self.drawn]), ON_AN_OBJECT) < 0]
+        ids = count(max([self.run.highest_id, *self.new]) + 1)
+        for row in np.argsort(-boxes.areas(missing.xyxy))[: min(self.gestures_left, 2)]:
+            self.new.add(id_ := next(ids))
+            self.drawn.append(missing[[row]].changed(ids=id_))
+            self.gestures_left -= 1
 
 
-def _errors(clip: Clip, run: Run, apart_from: list[int]) -> int:
-    found, true = (
-        rows[~np.isin(rows.frames, apart_from)] for rows in (clip.truth.scored_part(run.tracks), clip.truth.objects)
-    )
-    scores = detection_scores(found, true)
-    return scores.fp + scores.fn
+def errors(clip: Clip, tracks: Tracks) -> int:
+    """Misses, false boxes and id switches, as MOTA counts them."""
+    scores, truth = score(tracks, clip.truth), clip.truth.objects
+    assert scores.tracking is not None
+    return round((1 - scores.tracking.mota / 100) * len(truth))
 
 
-def reviewer(clips: list[Clip], runs: Path, habit: Habit, rounds: int, jobs: int) -> None:
+def review(clip: Clip, first: Path, gestures: int, learn: bool, out: Path) -> tuple[list[int], int, float]:
+    """The errors at first and after each round with a gesture, the gestures made, and the longest answer's seconds."""
+    run, left, longest = popcat.read_run(first, with_polygons=False), gestures, 0.0
+    counts, folder = [errors(clip, run.tracks)], out / f"{clip.name}-reviewed"
+    for _ in range(MOST_ROUNDS):
+        if not left or not run.report.questions:
+            break
+        person, before = Reviewer(clip, run, left), run.corrections()
+        edits, start = person.edits(), time.perf_counter()
+        corrections = with_edits(before, edits, run.shown)
+        run = correct(run, corrections, clip.video, folder, Progress())
+        longest = max(longest, time.perf_counter() - start)
+        if learn and can_teach(corrections.facts_since(before.numbers), run.observations()):
+            run = learn_from_corrections(run, clip.video, popcat.Settings(**run.report.settings), Progress())
+        counts += [errors(clip, run.tracks)] * (person.gestures_left < left)
+        left = person.gestures_left
+    return counts, gestures - left, longest
+
+
+def reviewer(clips: list[Clip], runs: Path, gestures: int, learn: bool, jobs: int) -> None:
     """`runs` holds each clip's first run, from the accuracy benchmark."""
-    print_header("Clip", "Errors, first run then each re-run", "Fall, %", "Re-run time, % of first")
-    falls, cases = [], [(clip, runs / clip.name, habit, rounds, runs) for clip in clips]
-    for clip, (*errors, time) in zip(clips, in_parallel(review, cases, jobs), strict=True):
-        falls.append(100 * (1 - errors[-1] / max(errors[0], 1)))
-        print_row([clip.name, ", ".join(map(str, errors)), falls[-1], time])
-    print_row(["Mean", "", float(np.mean(falls)), ""])
+    print_header("Clip", "Errors: first run, then each round", "Gestures", "Fall, %", "Worst rise, %", "Answer, s")
+    falls, cases = [], [(clip, runs / clip.name, gestures, learn, runs) for clip in clips]
+    for clip, (counts, made, seconds) in zip(clips, in_parallel(review, cases, jobs), strict=True):
+        falls.append(100 * (1 - counts[-1] / max(counts[0], 1)))
+        rise = 100 * max([0.0, *(np.diff(counts) / np.maximum(counts[:-1], 1))])
+        print_row([clip.name, ", ".join(map(str, counts)), made, falls[-1], rise, seconds])
+    print_row(["Mean", "", "", float(np.mean(falls)), "", ""])

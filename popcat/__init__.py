@@ -18,9 +18,9 @@ _HOMES = {
     "Progress": "progress",
     "Settings": "settings",
     "Tracks": "core.tracks",
-    "annotate": "pipeline",
-    "apply": "pipeline",
-    "apply_many": "batch",
+    "apply_many": "api.batch",
+    "annotate": "api.annotate",
+    "apply": "api.apply",
     "count": "counting.count",
     "evaluate": "evaluation.scores",
     "export": "runs.export",
@@ -29,7 +29,7 @@ _HOMES = {
     "preview": "runs.preview",
     "read_run": "runs.folder",
     "read_seeds": "formats.seeds",
-    "track": "pipeline",
+    "track": "api.apply",
     "train_model": "train.project",
 }
 __all__ = list(_HOMES)

@@ -3,13 +3,14 @@
 import shutil
 from pathlib import Path
 
-from popcat_backend.jobs.sync import WAITING
+from popcat_backend.review.status import WAITING
 from popcat_backend.storage.folders import DataFolder
 from popcat_backend.storage.records import replacing
 from popcat_backend.studio.api import Json, TooLarge
 from popcat_backend.studio.download import fetch_video
 from popcat_backend.studio.project import STATUS_PREFIX, Project
 from popcat_backend.studio.stamps import digest
+from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError, PopcatError
 from popcat.video import Video, open_video
@@ -49,7 +50,7 @@ def convert_to_file(project: Project, source: str, out: Path) -> None:
     _encode(_open(project, source)[1], out, None)
 
 
-def _open(project: Project, source: str) -> tuple[Json | None, Video]:
+def _open(project: Project, source: str) -> tuple[Task | None, Video]:
     if not source.isdecimal() or Path(source).exists():
         return None, open_video(source)
     task = project.api.task(project.id, int(source))
@@ -78,7 +79,7 @@ def _encode(video: Video, path: Path, most_bits_per_second: int | None) -> None:
         write_video(draft, pictures, video.fps, times, QUALITY, most_bits_per_second=most_bits_per_second)
 
 
-def _give_to_task(project: Project, task: Json | None, copy: Path) -> int:
+def _give_to_task(project: Project, task: Task | None, copy: Path) -> int:
     api, controls = project.api, project.controls
     with copy.open("rb") as file:
         data: Json = {controls.video_key: api.host_files(project.id, [(copy.name, file)])[0]}

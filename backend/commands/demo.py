@@ -18,9 +18,10 @@ from popcat_backend.studio.controls import Controls
 from popcat_backend.studio.project import STATUS_PREFIX, Project
 
 import popcat
-from popcat.core.tracks import Tracks
+from popcat.core.tracks import Provenance, Tracks
 from popcat.errors import PopcatError
 from popcat.formats import label_studio
+from popcat.formats.label_configs import ControlNames
 from popcat.formats.video_regions import Player, rate_of
 from popcat.synthetic.conveyor import KINDS, Conveyor
 
@@ -75,7 +76,9 @@ def submit_seed(project: Project, path: Path, seeds: Tracks) -> int:
 
 def seed_regions(seeds: Tracks, player: Player, controls: Controls) -> list[Json]:
     """Boxes as the editor submits them, each running on from its last keyframe."""
-    regions = label_studio.regions(seeds, player, controls.box, controls.video)
+    regions = label_studio.regions(
+        seeds.changed(provenance=Provenance.DRAWN), player, ControlNames(controls.box, controls.video)
+    )
     for number, region in enumerate(regions):
         del region["meta"], region["score"]
         region["id"], region["value"]["sequence"][-1]["enabled"] = f"seed{number}", True

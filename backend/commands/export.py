@@ -5,36 +5,51 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from popcat_backend.review.labels import current_labels, newest_run
+from popcat_backend.review.labels import current_run
 from popcat_backend.review.snapshot import TaskSnapshot
-from popcat_backend.studio.api import Json
 from popcat_backend.studio.download import fetch_video
-from popcat_backend.studio.polygon_project import submitted_polygons
 from popcat_backend.studio.project import Project
 
 from popcat.errors import InputError
 from popcat.progress import Progress
 from popcat.runs.export import export, require_empty
-from popcat.runs.folder import Report, VideoFacts, staged, write_labels, write_report
+from popcat.runs.folder import (
+    CORRECTIONS,
+    OBSERVATIONS,
+    REPORT,
+    VideoFacts,
+    claimed,
+    read_run,
+    staged,
+    write_labels,
+    write_report,
+)
 
 
 def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> Iterator[tuple[Path | None, str]]:
     """Write `out/task-<id>` for each task that has labels. Yields each folder, or None, with a line about it."""
-    polygons, failures = submitted_polygons(project), []
-    for task in list(project.api.tasks(project.id, "id,data")):
-        if "segment_of" in task["data"]:
+    tasks = list(project.api.tasks(project.id, "id,data"))
+    parents = {task["data"]["segment_of"]: task["id"] for task in tasks if "segment_of" in task["data"]}
+    videos = [task["id"] for task in tasks if "segment_of" not in task["data"]]
+    failures = [
+        f"Task {segment} is a segment of task {parent}, which was deleted, so it could not be exported."
+        for parent, segment in parents.items()
+        if parent not in videos
+    ]
+    for task in videos:
+        folder = out / f"task-{task}"
+        try:
+            kind = _export_task(TaskSnapshot.read(project, task), folder, reviewed_only)
+        except InputError as error:
+            failures.append(f"Task {task} could not be exported: {error}")
             continue
-        snapshot, folder = TaskSnapshot.read(project, task["id"]), out / f"task-{task['id']}"
-        if snapshot.is_done or (snapshot.state.delivered and not reviewed_only):
-            try:
-                _write(snapshot, polygons.get(snapshot.id, {}), folder)
-            except InputError as error:
-                failures.append(f"Task {snapshot.id} could not be exported: {error}")
-                continue
-            yield folder, f"task {snapshot.id}: {'reviewed' if snapshot.is_done else 'unreviewed'}"
-        else:
-            lacking = "Done review" if reviewed_only else "prediction or review"
-            yield None, f"task {snapshot.id}: left out, as it has no {lacking}"
+        if kind is None and (folder / REPORT).exists():
+            # An earlier export of it would pass for part of this one.
+            shutil.rmtree(folder)
+        lacking = "Done review" if reviewed_only else "prediction or review"
+        yield (folder, f"task {task}: {kind}") if kind else (None, f"task {task}: left out, as it has no {lacking}")
+    for folder in sorted(set(out.glob("task-*")) - {out / f"task-{task}" for task in videos}):
+        yield None, f"{folder.name}: kept from an earlier export. The project has no such task."
     if failures:
         raise InputError(" ".join(failures))
 
@@ -55,20 +70,30 @@ def export_dataset(
         export(folders, format, out, every=every, progress=progress)
 
 
-def _write(snapshot: TaskSnapshot, edits: dict[int, Json], folder: Path) -> None:
-    video, run = fetch_video(snapshot.project, snapshot.task), newest_run(snapshot, with_polygons=False)
-    tracks = current_labels(snapshot, video, edits)
-    assert tracks is not None
-    tracks = tracks.with_class_names(dict.fromkeys([*snapshot.project.controls.labels, *tracks.class_names]))
-    facts = VideoFacts.of(video).model_copy(update={"path": (folder / video.path.name).absolute()})
-    report = run.report if run else Report(video=facts, class_names=[])
-    changes = {"video": facts, "class_names": list(tracks.class_names), "reviewed": snapshot.is_done}
-    report = report.model_copy(update=changes | ({"score": 1.0, "review_frames": []} if snapshot.is_done else {}))
-    with staged(folder) as draft:
-        # The run keeps its own video, as the cache's copy may be evicted.
-        shutil.copyfile(video.path, draft / video.path.name)
-        model = run.model if run and run.model.is_dir() else snapshot.project.model
-        if model:
-            shutil.copytree(model, draft / "model")
-        write_labels(draft, video, tracks, report.score)
-        write_report(draft, report)
+def _export_task(snapshot: TaskSnapshot, folder: Path, reviewed_only: bool) -> str | None:
+    """Returns what was written, or None. A bare seed is never exported."""
+    project = snapshot.project
+    if not (snapshot.submits if reviewed_only else snapshot.submits or snapshot.state.delivered):
+        return None
+    video = fetch_video(project, snapshot.task)
+    with current_run(snapshot, video) as current:
+        if not current.report.reviewed and (
+            reviewed_only or not (snapshot.state.delivered or current.corrections().said.seen)
+        ):
+            return None
+        run = read_run(current.folder)
+        tracks = run.tracks.with_class_names(
+            dict.fromkeys([*project.controls.labels, *run.tracks.with_used_classes().class_names])
+        )
+        facts = VideoFacts.of(video).model_copy(update={"path": (folder / video.path.name).absolute()})
+        report = run.report.model_copy(update={"video": facts, "class_names": list(tracks.class_names)})
+        with claimed(folder), staged(folder) as draft:
+            # The run keeps its own video, as the cache's copy may be evicted.
+            shutil.copyfile(video.path, draft / video.path.name)
+            if model := run.model if run.model.is_dir() else project.model:
+                shutil.copytree(model, draft / "model")
+            for name in (name for name in (OBSERVATIONS, CORRECTIONS) if (run.folder / name).exists()):
+                shutil.copyfile(run.folder / name, draft / name)
+            write_labels(draft, video, tracks, report.score, run.answers)
+            write_report(draft, report)
+    return "reviewed" if report.reviewed else "unreviewed"

@@ -60,7 +60,7 @@ def retry(config: Config, name: str) -> None:
         return
     project.api.task(project.id, work.task)
     with TaskState.edit(project.folder.task(work.task)) as state:
-        state.failed = state.wanted = state.requested = None
+        state.failed = state.wanted = None
     backlog.submit(Work("sync", work.project, work.task), "quick")
 
 

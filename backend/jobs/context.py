@@ -22,15 +22,18 @@ class JobContext:
     backlog: Backlog
     project: Project
     log: logging.LoggerAdapter
-    key: str | None = None  # The revision being made, once that is known.
+    key: str | None = None  # What the labelling job was wanted for, once that is known.
 
 
 class JobProgress(Progress):
-    """Puts the stage into the task's status, and stops the job if it was cancelled or `check` raises."""
+    """Puts the stage into the task's status, and stops the job if it was cancelled or `check` raises.
 
-    def __init__(self, job: JobContext, check: Callable[[], None] = lambda: None) -> None:
+    A `quiet` job leaves the status alone.
+    """
+
+    def __init__(self, job: JobContext, check: Callable[[], None] = lambda: None, *, quiet: bool = False) -> None:
         super().__init__()
-        self.job, self.check = job, check
+        self.job, self.check, self.quiet = job, check, quiet
         self.current, self.checked, self.shown = "", 0.0, 0.0
 
     def show(self, stage: str, share: float) -> None:
@@ -42,11 +45,11 @@ class JobProgress(Progress):
             self.check()
         if stage != self.current:
             job.log.info("stage %s", stage)
-        if job.work.task and (stage != self.current or now - self.shown > STATUS_SECONDS):
+        if job.work.task and not self.quiet and (stage != self.current or now - self.shown > STATUS_SECONDS):
             self.shown = now
             with suppress(Unavailable):
                 job.project.set_status(
-                    job.work.task, f"running: {stage}, {share:.0%}. {' '.join(self.notes)}", check=self.check
+                    job.work.task, f"running: {stage}, {share:.0%}. Reload to follow the job.", check=self.check
                 )
         self.current = stage
 

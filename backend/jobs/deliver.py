@@ -1,142 +1,105 @@
-"""Put a result in front of the reviewer: the prediction, the polygon tasks and the status."""
+"""Put the labels in front of the reviewer, as the task's one prediction, made from all that has been said."""
 
 import shutil
 import time
+from collections.abc import Callable
 
-from popcat_backend.jobs.context import JobContext, JobProgress
-from popcat_backend.jobs.sync import UNPLAYABLE
-from popcat_backend.review.labels import current_labels
-from popcat_backend.review.segments import plan_segments, segment_tasks
+import numpy as np
+from popcat_backend.jobs.context import JobContext
+from popcat_backend.jobs.sync import mark_done
+from popcat_backend.queue.backlog import Work
+from popcat_backend.review.prediction import make_posted, post_predictions
+from popcat_backend.review.record import updated_record
 from popcat_backend.review.snapshot import TaskSnapshot
-from popcat_backend.storage.records import Posted, Segment, TaskState
-from popcat_backend.studio.api import Json
-from popcat_backend.studio.download import fetch_video
-from popcat_backend.studio.polygon_project import polygon_project_of, post_polygons
-from popcat_backend.studio.project import Project
-from popcat_backend.studio.stamps import holds, is_ours, revision_of, stamped
+from popcat_backend.storage.records import Ledger, Segment, Summary, TaskState
+from popcat_backend.studio.polygon_project import ensure_polygon_project
+from popcat_backend.studio.stamps import digest
 
-from popcat.core.tracks import Tracks
-from popcat.formats import label_studio
+from popcat.core.matching import IDENTICAL, matching_rows
+from popcat.corrections.record import Corrections
 from popcat.formats.video_regions import Player
-from popcat.progress import unwatched
+from popcat.progress import Progress
 from popcat.runs.folder import Run
+from popcat.runs.labelling import correct
+from popcat.tracking.agreement import can_teach
 from popcat.video import Video
 
-NEXT_CLICKS = "Reload, point at the {version} tab, click ⋮ and Duplicate Annotation, correct it and submit."
+# From the newest result and the record: the run of a new model, if it is to be used.
+Learnt = Callable[[Run | None, Corrections], Run | None]
 
 
-def make_regions(snapshot: TaskSnapshot, video: Video, run: Run, extras: list[tuple[int | None, Json]]) -> Posted:
-    project, player = snapshot.project, Player(video, snapshot.rate)
-    tracks = in_config_labels(run.tracks, project)
+def deliver(job: JobContext, snapshot: TaskSnapshot, video: Video, learnt: Learnt = lambda *_: None) -> None:
+    folder, project = snapshot.folder, job.project
+    with folder.lock:
+        earlier = snapshot.newest_run()
+        corrections, ledger = updated_record(snapshot, video, earlier)
+        source, state = learnt(earlier, corrections), TaskState.read(folder.path)
+        is_current = earlier is not None and set(earlier.report.submissions) == corrections.numbers
+        revision = folder.revision(digest(project.folder.path.name, snapshot.id, snapshot.request, state.delivered))
+        shutil.rmtree(revision, ignore_errors=True)
+        if source and not earlier and set(source.report.submissions) == corrections.numbers:
+            run = Run(shutil.copytree(source.folder, revision), source.tracks, source.report)
+        elif source or not (earlier and is_current):
+            run = correct(source or earlier, corrections, video, revision, Progress(), earlier if source else None)
+        else:
+            run = Run(shutil.copytree(earlier.folder, revision), earlier.tracks, earlier.report)
 
-    def regions(rows: Tracks) -> list[Json]:
-        plain = label_studio.regions(rows, player, project.controls.box, project.controls.video)
-        by_track = {label_studio.track_number(region) or 0: region for region in plain}
-        answers = [
-            _answer(extra, None if id_ is None else by_track[id_])
-            for id_, extra in extras
-            if id_ is None or id_ in by_track
-        ]
-        return [*(stamped(region, run.folder.name, id_) for id_, region in by_track.items()), *answers]
+        posted = make_posted(snapshot, video, run, is_reviewed=bool(corrections.said.seen))
+        posted.write(revision)
+        ledger.deliveries[revision.name] = time.time()
+        ledger.write(folder.path)
+        segments = post_predictions(snapshot, posted, len(video))
+        snapshot.lost_segments = []
+        _summary(snapshot, video, run, earlier, corrections, segments).write(folder.path)
+        with TaskState.edit(folder.path) as state:
+            if earlier and not is_current and _has_a_lesson(run, earlier, corrections):
+                state.lesson = snapshot.submits_key
+            state.refusal, state.refusal_is_latest = _refusal(snapshot, ledger)
+            mark_done(job, state, snapshot.submits_key if run.report.reviewed else None)
+            state.delivered, state.delivered_at, state.answered = revision.name, time.time(), snapshot.request
+        folder.clear_revisions(keep=revision.name)
+    if snapshot.submits and project.settings.polygon_frames and run.tracks.has_polygon.any():
+        ensure_polygon_project(project)
+    job.backlog.submit(Work("polygons", project.id, snapshot.id), "chores")
 
-    posted = Posted(regions=regions(tracks), score=run.report.score, model_version=project.folder.model_version())
-    keyframes = sum(len(region["value"].get("sequence", ())) for region in posted.regions)
-    spans = [(s.start, s.stop) for s in snapshot.state.segments] or plan_segments(
-        tracks, keyframes, len(video), project.settings.segment_tracks
+
+def _has_a_lesson(run: Run, earlier: Run, corrections: Corrections) -> bool:
+    """Whether the new submits call for training. Before any review, that is whenever the seeds have changed."""
+    drawn, before = run.tracks[run.tracks.drawn], earlier.tracks[earlier.tracks.drawn]
+    if not len(drawn) or run.report.reviewed:
+        return False
+    if not corrections.said.seen and (len(drawn) != len(before) or (matching_rows(drawn, before, IDENTICAL) < 0).any()):
+        return True
+    return can_teach(corrections.facts_since(earlier.report.submissions), run.observations())
+
+
+def _refusal(snapshot: TaskSnapshot, ledger: Ledger) -> tuple[str, bool]:
+    """Why the latest refused submit was refused, and whether it is the latest submit of all on the video."""
+    refused = {source: read for source, read in ledger.submits.items() if read.refused}
+    if not refused:
+        return "", False
+    source = max(refused, key=lambda name: refused[name].refused or "")
+    where = f"In polygon task {refused[source].polygon_task}: " if refused[source].polygon_task else ""
+    return where + refused[source].refusal, bool(snapshot.submits) and snapshot.submits[-1].source == source
+
+
+def _summary(
+    snapshot: TaskSnapshot,
+    video: Video,
+    run: Run,
+    earlier: Run | None,
+    corrections: Corrections,
+    segments: list[Segment],
+) -> Summary:
+    player, said = Player(video, snapshot.rate), corrections.said
+    known = earlier.report.submissions if earlier else ()
+    latest = [submission for submission in corrections.unknown_to(known) if submission.span is not None]
+    was_withdrawn = not corrections.numbers.issuperset(known)
+    reading = [] if was_withdrawn else Summary.read(snapshot.folder.path).reading
+    return Summary(
+        tracks=len(np.unique(run.tracks.ids)),
+        reading=[sentence for submission in latest for sentence in submission.reading] if latest else reading,
+        questions=[(player.number_of(question.frame - 1), question.reason) for question in run.report.questions],
+        segment_frames=[(player.number_of(s.start), player.number_of(s.stop - 1)) for s in segments],
+        finished_segments=[s.task for s in segments if said.is_finished(np.array(s.frames)).all()],
     )
-    if spans:
-        posted.regions = []
-        posted.segment_regions = {
-            start: regions(Segment(task=0, start=start, stop=stop).cut(tracks)) for start, stop in spans
-        }
-    return posted
-
-
-def _answer(extra: Json, region: Json | None) -> Json:
-    """An answer to another control. One for a track has that track's id and keyframes, as the editor writes it."""
-    answer: Json = {name: extra[name] for name in ("id", "from_name", "to_name", "type", "value") if name in extra}
-    if region is None:
-        return answer
-    geometry = {name: part for name, part in region["value"].items() if name != "labels"}
-    return answer | {"id": region["id"], "value": geometry | extra["value"]}
-
-
-def in_config_labels(tracks: Tracks, project: Project) -> Tracks:
-    """Label Studio drops an unknown label without a word, so classes take the config's spelling or are left out."""
-    labels = project.controls.labels
-    spelling = {label.casefold(): label for label in labels}
-    names = tuple(name if name in labels else spelling.get(name.casefold(), name) for name in tracks.class_names)
-    return tracks.changed(class_names=names).with_class_names(labels)
-
-
-def deliver(snapshot: TaskSnapshot, video: Video, run: Run, progress: JobProgress) -> None:
-    project, key, posted = snapshot.project, run.folder.name, Posted.read(run.folder)
-    starts, player = sorted(posted.segment_regions), Player(video, snapshot.rate)
-    segments = segment_tasks(snapshot, list(zip(starts, [*starts[1:], len(video)], strict=True))) if starts else []
-    finished = {part.task for part in snapshot.parts if part and part.kind == "done"}
-    with progress.stage("post"):
-        _post(project, snapshot.id, key, posted, None, instead_of_segments=bool(segments))
-        for segment in (segment for segment in segments if segment.task not in finished):
-            _post(project, segment.task, key, posted, segment)
-            first, last = player.number_of(segment.start), player.number_of(segment.stop - 1)
-            project.set_status(
-                segment.task,
-                f"ready: frames {first} to {last} of task {snapshot.id}. Go to frame {first}, correct and submit.",
-            )
-        with TaskState.edit(snapshot.folder) as state:
-            state.delivered, state.delivered_at = key, time.time()
-    shutil.rmtree(snapshot.folder / f"checkpoint-{key}", ignore_errors=True)
-    with progress.stage("polygons") as advance:
-        tracks = in_config_labels(run.tracks, project)
-        companion = post_polygons(project, snapshot.id, video, tracks, advance, create=bool(snapshot.submits))
-    to_check = ", ".join(str(player.number_of(frame - 1)) for frame in run.report.review_frames)
-    clicks = NEXT_CLICKS.format(version=posted.model_version) if snapshot.submits else "Reload, correct it and submit."
-    sentences = [
-        f"ready: {len(set(tracks.ids.tolist()))} tracks.",
-        f"Review them in tasks {', '.join(str(s.task) for s in segments)}." if segments else clicks,
-        f"Check frames {to_check} first." if to_check else "",
-        f"Polygons are in project {companion}." if companion and snapshot.submits else "",
-        "" if video.plays_in_browser else UNPLAYABLE.format(project=project.id, task=snapshot.id),
-        *run.report.notes,
-    ]
-    project.set_status(snapshot.id, " ".join(sentences), check=progress.check)
-
-
-def _post(
-    project: Project, task: int, key: str, posted: Posted, segment: Segment | None, *, instead_of_segments: bool = False
-) -> None:
-    """Post the revision unless it is there, and remove our other predictions unless someone's work came from them."""
-    regions = posted.shown_in(segment)
-    facts = project.api.task(project.id, task, "id,annotations,predictions")
-    ours = list(filter(is_ours, facts["predictions"]))
-    current = next((prediction for prediction in ours if holds(prediction, key, regions, posted.model_version)), None)
-    if current is None and not instead_of_segments:
-        scores = [region["score"] for region in regions if "score" in region]
-        score = sum(scores) / len(scores) if segment and scores else posted.score
-        project.api.post(
-            "/api/predictions/",
-            {"task": task, "result": regions, "score": score, "model_version": posted.model_version},
-        )
-    work = [*facts["annotations"], *project.drafts(task)]
-    parents, revisions = (
-        {w.get("parent_prediction") for w in work},
-        {revision_of(w["result"]) for w in work} - {None, key},
-    )
-    for prediction in ours:
-        if (
-            prediction is not current
-            and prediction["id"] not in parents
-            and revision_of(prediction["result"]) not in revisions
-        ):
-            project.api.call("DELETE", f"/api/predictions/{prediction['id']}/")
-
-
-def refresh_polygons(job: JobContext) -> None:
-    """After a Done review, the polygon tasks follow its boxes."""
-    project = job.project
-    snapshot = TaskSnapshot.read(project, job.work.task)
-    if snapshot.is_done and polygon_project_of(project):
-        video = fetch_video(project, snapshot.task)
-        tracks = current_labels(snapshot, video, {})
-        if tracks is not None:
-            post_polygons(project, snapshot.id, video, tracks, unwatched, create=False)

@@ -1,106 +1,101 @@
-"""Label one video and deliver the result."""
+"""Look at a video with a model, training one first if people have taught it something, and deliver the result."""
 
 import shutil
 from pathlib import Path
 
+import numpy as np
 from popcat_backend.errors import Stopped
 from popcat_backend.jobs.context import JobContext, JobProgress
-from popcat_backend.jobs.deliver import deliver, make_regions
-from popcat_backend.queue.backlog import Work
-from popcat_backend.review.labels import with_drawn_polygons
-from popcat_backend.review.snapshot import REJECTED, TaskSnapshot
-from popcat_backend.storage.records import Posted, TaskState
+from popcat_backend.jobs.deliver import deliver
+from popcat_backend.jobs.sync import plan
+from popcat_backend.review.record import updated_record
+from popcat_backend.review.snapshot import TaskSnapshot
+from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.download import fetch_video
-from popcat_backend.studio.polygon_project import submitted_polygons
 from popcat_backend.studio.settings import offered
 
-import popcat
-from popcat.corrections.guidance import Guidance
+from popcat.corrections.record import Corrections
 from popcat.errors import InputError
-from popcat.formats import mot
-from popcat.runs.folder import Run, read_run
-from popcat.video import Video
+from popcat.models.model import Model, load_model
+from popcat.pipeline import Job
+from popcat.runs.folder import REPORT, Run, read_run
+from popcat.tracking.agreement import is_no_worse
 
 
 def label(job: JobContext) -> None:
     project = job.project
     snapshot = TaskSnapshot.read(project, job.work.task)
-    key = job.key = snapshot.key
-    sync = Work("sync", project.id, snapshot.id)
-    if key is None or key != snapshot.state.wanted:
-        job.backlog.submit(sync, "quick")
+    state, folder = snapshot.state, snapshot.folder
+    key = job.key = state.wanted
+    if key is None:
         raise Stopped("the task has changed since the job was queued")
     video = fetch_video(project, snapshot.task)
 
     def still_wanted() -> None:
-        video.path.touch()
-        if TaskState.read(snapshot.folder).wanted != key:
+        if TaskState.read(folder.path).wanted != key:
             raise Stopped("a newer submit has replaced it")
 
-    progress, folder = JobProgress(job, still_wanted), project.folder.revision(snapshot.id, key)
-    _tidy(snapshot, key)
-    if not (folder / Posted.file_name).exists():
-        _make_revision(snapshot, video, folder, progress)
-    if TaskSnapshot.read(project, snapshot.id).key != key:
-        job.backlog.submit(sync, "quick")
-        raise Stopped("the task changed while the job ran")
-    deliver(snapshot, video, read_run(folder), progress)
-    progress.record()
+    # Behind a result that is in use, the status goes on describing that result.
+    progress = JobProgress(job, still_wanted, quiet=bool(state.delivered))
+    folder.clear_work(keep=[key])
+    with folder.lock:
+        earlier = snapshot.newest_run()
+        corrections, ledger = updated_record(snapshot, video, earlier)
+        own_model = _own_model(snapshot, earlier, corrections)
+    refusals = [read.refusal for read in ledger.submits.values() if read.refused]
+    if refusals and not earlier and not corrections.submissions:
+        raise InputError(refusals[-1])
+    pipeline = Job(video, project.settings.for_pipeline(project.config), progress, corrections, earlier)
+    learnt = _run_pipeline(snapshot, pipeline, own_model, folder.work(key))
+    # A seed that has changed, or new settings, replace the result. Anything else has to earn its place.
+    replaces = state.setup != snapshot.setup or (bool(state.lesson) and not corrections.said.seen)
 
-
-def _make_revision(snapshot: TaskSnapshot, video: Video, folder: Path, progress: JobProgress) -> None:
-    """`posted.json` is written last, and marks the revision as whole."""
-    shutil.rmtree(folder, ignore_errors=True)
-    review = snapshot.review(video)
-    guidance = review.guidance
-    if len(guidance.previous):
-        guidance = with_drawn_polygons(guidance, submitted_polygons(snapshot.project).get(snapshot.id, {}), video)
-    run = _run_pipeline(snapshot, video, guidance, folder, progress)
-    mot.write_tracks(folder / REJECTED, guidance.rejected.changed(classes=0, class_names=("object",)))
-    posted = make_regions(snapshot, video, run, review.extras)
-    posted.confirmed_ids = sorted(guidance.confirmed_ids)
-    posted.highest_id = int(max(run.tracks.ids.max(initial=0), guidance.rejected.ids.max(initial=0)))
-    posted.write(folder)
-
-
-def _run_pipeline(snapshot: TaskSnapshot, video: Video, guidance: Guidance, folder: Path, progress: JobProgress) -> Run:
-    project = snapshot.project
-    settings, reviewed = project.settings.for_pipeline(project.config), any(s.revision for s in snapshot.submits)
-    if len(guidance.seeds) or (snapshot.submits and not reviewed):
-        start = _own_model(snapshot) if reviewed else None
-        checkpoint = folder.parent.parent / f"checkpoint-{folder.name}"
-        return popcat.annotate(
-            video, guidance, folder, settings, start=start or project.model, checkpoint=checkpoint, progress=progress
-        )
-    if project.model:
-        return popcat.apply(project.model, video, folder, settings, guidance=guidance, progress=progress)
-    if not project.settings.pre_annotate:
-        raise InputError("There is no box of yours to learn from, and no model. Move or draw a box, and submit again.")
-    detectors = [offered(name, project.config) for name in project.settings.pre_annotate]
-    classes = project.settings.pre_annotate_classes or project.controls.labels
-    return popcat.track(
-        video, detectors, folder, settings, classes=classes, skip_unknown=True, guidance=guidance, progress=progress
-    )
-
-
-def _own_model(snapshot: TaskSnapshot) -> Path | None:
-    """The model of this video's last run, unless the project has trained a newer one since."""
-    if not snapshot.state.delivered:
+    def if_no_worse(newest: Run | None, record: Corrections) -> Run | None:
+        still_wanted()
+        if (
+            not learnt
+            or not newest
+            or replaces
+            or is_no_worse(learnt.observations(), newest.observations(), record.said)
+        ):
+            return learnt
+        job.log.info("the new model agrees less with the corrections, and is not used")
         return None
-    revision = snapshot.project.folder.revision(snapshot.id, snapshot.state.delivered)
-    current = Posted.read(revision).model_version == snapshot.project.folder.model_version()
-    return revision / "model" if current and (revision / "model").is_dir() else None
+
+    with progress.stage("post"):
+        latest = TaskSnapshot.read(project, snapshot.id)
+        deliver(job, latest, video, if_no_worse)
+    with TaskState.edit(folder.path) as after:
+        after.lesson = None if after.lesson == state.lesson else after.lesson
+        after.setup, after.model, after.asked_model = snapshot.setup, project.model_number, 0
+    folder.clear_work()
+    progress.record()
+    plan(job, latest)
 
 
-def _tidy(snapshot: TaskSnapshot, key: str) -> None:
-    """Remove what killed jobs left behind, and the models of revisions that have been replaced."""
-    folder, kept = snapshot.folder, (key, snapshot.state.delivered)
-    leftovers = [
-        *folder.glob("revisions/.*"),
-        *folder.glob(".checkpoint-*"),
-        *folder.glob("checkpoint-*"),
-        *folder.glob("revisions/*/model"),
-    ]
-    for path in leftovers:
-        if path.name != f"checkpoint-{key}" and path.parent.name not in kept:
-            shutil.rmtree(path, ignore_errors=True)
+def _own_model(snapshot: TaskSnapshot, earlier: Run | None, corrections: Corrections) -> Model | None:
+    """After a review, the model of this video's last run, unless the project has trained a newer one since."""
+    is_current = snapshot.state.model == snapshot.project.model_number
+    if earlier and corrections.said.seen and snapshot.state.lesson and is_current and earlier.model.is_dir():
+        return load_model(earlier.model)
+    return None
+
+
+def _run_pipeline(snapshot: TaskSnapshot, job: Job, own_model: Model | None, work: Path) -> Run | None:
+    """None if there is nothing to look with: no drawn box to learn from, no model and no detector."""
+    project, state, said, out = snapshot.project, snapshot.state, job.corrections.said, work / "run"
+    if (out / REPORT).exists():
+        return read_run(out)
+    for leftover in work.glob(".*"):
+        shutil.rmtree(leftover)
+    only_model_is_newer = state.delivered and not state.lesson and state.setup == snapshot.setup
+    is_finished = said.is_finished(np.arange(len(job.video))).all()
+    if said.boxes.drawn.any() and not only_model_is_newer and not is_finished:
+        start = own_model or (load_model(project.model) if project.model else None)
+        return job.annotate(out, start, checkpoint=work / "model")
+    if project.model:
+        return job.apply(out, project.model)
+    if project.settings.pre_annotate:
+        detectors = [offered(name, project.config) for name in project.settings.pre_annotate]
+        return job.track(out, detectors, project.settings.pre_annotate_classes or project.controls.labels, True)
+    return None

@@ -25,7 +25,8 @@ JOBS = {
     "scan": ("scan", "scan"),
     "poll": ("scan", "poll"),
     "label": ("label", "label"),
-    "polygons": ("deliver", "refresh_polygons"),
+    "answer": ("answer", "answer"),
+    "polygons": ("polygons", "refresh_polygons"),
     "train": ("train", "train"),
 }
 MODEL_JOBS = {"label", "train"}  # The kinds that only the heavy worker runs.

@@ -6,6 +6,7 @@ import time
 
 from popcat_backend.jobs.context import JobContext
 from popcat_backend.jobs.deleted import note_account
+from popcat_backend.jobs.sync import forget_tasks
 from popcat_backend.queue.backlog import Work
 from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.project import Project
@@ -38,11 +39,13 @@ def scan(job: JobContext) -> None:
             job.backlog.submit(Work("sync", project.id, task["id"]), queue)
             with TaskState.edit(folder) as state:
                 state.seen = seen
-    for deleted in set(known) - {task["id"] for task in tasks}:
-        # Paging can skip a task while others are deleted.
-        if not list(project.api.tasks(project.id, "id", ("id", "equal", deleted))):
-            job.backlog.cancel(Work("label", project.id, deleted))
-            shutil.rmtree(project.folder.task(deleted), ignore_errors=True)
+    missing = set(known) - {task["id"] for task in tasks}
+    # Paging can skip a task while others are deleted.
+    deleted = {task for task in missing if not list(project.api.tasks(project.id, "id", ("id", "equal", task)))}
+    forget_tasks(job, deleted)
+    for id_ in deleted:
+        job.backlog.cancel(Work("label", project.id, id_))
+        shutil.rmtree(project.folder.task(id_), ignore_errors=True)
     job.backlog.rest_after_scan(project.id, time.monotonic() - started)
 
 

@@ -1,146 +1,247 @@
-"""Compare a submit with the prediction that it came from, region by region."""
+"""Compare a submit of the video editor with what that person started from, region by region."""
 
-import re
+import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
-from popcat_backend.review.submits import Submit, moved_keyframes, without_geometry
-from popcat_backend.studio.api import Json
+from popcat_backend.review.form import Form
+from popcat_backend.review.keyframes import Change, change_of_seed, change_of_track, is_same
+from popcat_backend.review.notes import Plan, plan_of, remark_in
+from popcat_backend.storage.records import ReadSubmit
+from popcat_backend.studio.stamps import track_of
+from popcat_backend.studio.types import Region
 
-from popcat.core.matching import matching_rows
-from popcat.core.tracks import Tracks
-from popcat.corrections.fixes import around_fixes
-from popcat.corrections.guidance import Guidance
+from popcat.core import boxes
+from popcat.core.tracks import Provenance, Tracks
+from popcat.corrections.edits import Edits, Shown
+from popcat.corrections.facts import END, Answered, Move, Renumbered
+from popcat.corrections.fixes import STILL_ON_IT
+from popcat.corrections.rebase import one_box_each
 from popcat.errors import InputError
-from popcat.formats.label_studio import label_of, note_of, track_number
+from popcat.formats.label_studio import NOTE, label_of
 from popcat.formats.video_regions import Keyframes, Player
 
-_SPLIT = re.compile(r"split\s*(?:at\s*)?(?:frame\s*)?(\d{1,9})(?:\s*to\s*(?:track\s*)?(\d{1,9}))?", re.IGNORECASE)
+
+@dataclass(frozen=True)
+class Start:
+    """What a person started from: a result, nothing, or with `is_update` their own earlier version."""
+
+    form: Form
+    read: ReadSubmit
+    is_update: bool = False
 
 
 @dataclass(frozen=True)
-class Review:
-    """
-    played: every box that the editor shows, which is what "Done" makes final.
-    vouched: those of `played` up to each track's last keyframe, without the editor's run to the end of the video.
-    extras: the answers to other controls, with the id of their track, or None for the whole video.
-    """
+class Editor:
+    """`frames` are those that the task is for. `tracks` are the ids that a command may name. `new_ids` are free."""
 
-    guidance: Guidance
-    played: Tracks
-    vouched: Tracks
-    extras: list[tuple[int | None, Json]]
-
-    @classmethod
-    def join(cls, parts: list["Review"]) -> "Review":
-        said = [part.guidance for part in parts]
-        guidance = Guidance(
-            _joined(g.seeds for g in said),
-            _joined(g.previous for g in said),
-            _joined(g.rejected for g in said),
-            frozenset().union(*(g.confirmed_ids for g in said)),
-        )
-        extras = {(id_, extra["from_name"]): (id_, extra) for part in parts for id_, extra in part.extras}
-        return cls(guidance, _joined(p.played for p in parts), _joined(p.vouched for p in parts), list(extras.values()))
+    player: Player
+    frames: range
+    tracks: frozenset[int]
+    new_ids: Iterator[int]
 
 
-def compare(submit: Submit, player: Player, before: Guidance, fresh_ids: Iterator[int]) -> Review:
-    """`before` holds the posted tracks as `previous`, and what had been rejected and confirmed by then."""
-    posted, predicted = {region["id"]: region for region in submit.posted}, dict(before.previous.by_id())
-    edits, confirmed, labels, id_of = list[_Edit](), set(before.confirmed_ids), dict[int, str](), dict[str, int]()
-    # A track that keeps its number comes first: it wins where a join overlaps it, and gives the join its label.
-    for region in sorted(submit.regions, key=lambda region: region["id"] != f"track-{_identity(region)[0]}"):
-        source, keys = posted.pop(region["id"], None), Keyframes.of(region["value"], player)
-        own = source["meta"]["popcat_track"] if source else None
-        starts, ids = _numbering(region, own, keys.player, fresh_ids)
-        id_of[region["id"]] = ids[0]
-        labels = dict.fromkeys(ids, label_of(region)) | labels
-        if (ids != [own] or label_of(region) != label_of(source)) if source else ids[0] in predicted:
-            confirmed.update(ids)
-        edits.append(
-            _Edit.of(region, source, keys, predicted.get(-1 if own is None else own, Tracks.of())).numbered(starts, ids)
-        )
-
-    def labelled(parts: Iterable[Tracks]) -> Tracks:
-        rows = _joined(parts)
-        names = tuple(dict.fromkeys(labels[id_] for id_ in sorted(labels))) or rows.class_names
-        return rows.changed(classes=[names.index(labels[id_]) for id_ in rows.ids.tolist()], class_names=names)
-
-    seeds = labelled(edit.anchors for edit in edits).changed(scores=1)
-    deleted = (predicted.get(region["meta"]["popcat_track"], Tracks.of()) for region in posted.values())
-    removed = _joined([before.rejected, *deleted, *(edit.removed for edit in edits)])
-    # A track that was deleted and drawn again was badly placed, not false.
-    rejected = removed[~np.isin(removed.ids, removed.ids[matching_rows(removed, seeds) >= 0])]
-    previous = _joined([seeds, labelled(edit.kept for edit in edits)])[len(seeds) :]
-    return Review(
-        Guidance(seeds, previous, rejected, frozenset(confirmed)),
-        played=labelled(edit.played for edit in edits),
-        vouched=labelled(edit.vouched for edit in edits),
-        extras=[
-            (id_of.get(extra["id"]), extra | {"value": without_geometry(extra["value"])}) for extra in submit.extras
-        ],
-    )
+def compare(source: str, start: Start, form: Form, editor: Editor) -> tuple[Edits, dict[str, int]]:
+    """The edits, and the track of each region. Raises an `InputError` for anything that cannot be followed."""
+    comparison = _Comparison(start, form, editor)
+    return comparison.edits(source), comparison.ids
 
 
-@dataclass(frozen=True)
-class _Edit:
-    """What became of one region's boxes."""
+@dataclass
+class _Comparison:
+    start: Start
+    form: Form
+    editor: Editor
+    ids: dict[str, int] = field(default_factory=dict)
+    new: set[int] = field(default_factory=set)
+    moves: list[Move] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
-    anchors: Tracks
-    kept: Tracks
-    played: Tracks
-    vouched: Tracks
-    removed: Tracks
-
-    @classmethod
-    def of(cls, region: Json, source: Json | None, keys: Keyframes, old: Tracks) -> "_Edit":
-        played, pictures = keys.played(), keys.player.picture_at(keys.numbers)
-        vouched = played[played.frames <= pictures[-1]]
-        if source is None:
-            return cls(keys.drawn(), old, played, vouched, old)
-        moved = np.isin(keys.numbers, list(moved_keyframes(region, source)))
-        fixed, drawn_before = keys.drawn(moved), (old.scores == 1) & np.isin(old.frames, pictures[~moved])
-        stays = np.isin(old.frames, vouched.frames)
-        was_shown = np.isin(old.frames, Keyframes.of(source["value"], keys.player).played().frames)
-        anchors = Tracks.concat([fixed, old[drawn_before]])
-        kept = around_fixes(old[stays & ~drawn_before].changed(ids=0), fixed.changed(ids=0))
-        return cls(anchors, kept, played, vouched, old[was_shown & ~stays])
-
-    def numbered(self, starts: list[int], ids: list[int]) -> "_Edit":
-        def renamed(rows: Tracks) -> Tracks:
-            return rows.changed(ids=np.take(ids, np.searchsorted(starts, rows.frames, "right") - 1))
-
-        return _Edit(
-            renamed(self.anchors), renamed(self.kept), renamed(self.played), renamed(self.vouched), self.removed
+    def edits(self, source: str) -> Edits:
+        before, after, read = self.start.form.tracks, self.form.tracks, self.start.read
+        for name, region in before.items():
+            own = read.ids.get(name, track_of(region))
+            self.ids[name] = next(self.editor.new_ids) if own is None else own
+        shown = {name: self._shown(region) for name, region in before.items()}
+        finishes = self._finishes()
+        self.form.check_labels(finished=bool(finishes))
+        # Done on one's own earlier corrections finishes what they led to, and not the editor's picture of them.
+        as_shown = bool(finishes) and (read.kind != "review" or read.finished or not self.start.is_update)
+        changes = [self._changed(before[name], r, as_shown) for name, r in after.items() if name in before]
+        changes += [Change(removed=rows) for name, rows in shown.items() if name not in after]
+        tracks, removed = _joined(shown.values()), _joined(change.removed for change in changes)
+        staying = tracks[~tracks.among(removed)]
+        changes += [self._added(region, staying, as_shown) for name, region in after.items() if name not in before]
+        relabelled = (n for n in after.keys() & before if _label(before[n]) != label_of(after[n]))
+        return Edits(
+            source,
+            Shown(one_box_each(tracks), frozenset(read.known), read.generation),
+            span=self.editor.frames,
+            accepts=read.kind == "review" and not self.start.is_update,
+            drawn=_joined(change.drawn for change in changes),
+            shaped=_joined(change.shaped for change in changes).within(self.editor.frames),
+            present=_joined(change.present for change in changes).within(self.editor.frames),
+            removed=_joined(change.removed for change in changes).within(self.editor.frames),
+            deleted=frozenset(self.ids[name] for name in before.keys() - after),
+            new=frozenset(self.new),
+            moves=tuple(dict.fromkeys(self.moves)),
+            classes={self.ids[name]: label_of(after[name]) for name in sorted(relabelled)},
+            answers=tuple(self._answers()),
+            finishes=finishes,
+            from_scratch=read.kind != "review",
+            remarks=tuple(self.remarks),
+            number_of=self.editor.player.number_of,
         )
 
+    def _finishes(self) -> bool | None:
+        ticked, kind = self.form.ticked, self.start.read.kind
+        if kind == "by hand":
+            return ticked is not False
+        if kind == "seed":
+            if ticked and self.editor.tracks:
+                self.remarks.append("Done on the seed finishes nothing. Tick it on a copy of the prediction.")
+            return None if ticked or self.start.is_update else False
+        if ticked is not None:
+            return ticked
+        return False if self._is_edited() else None if self.start.is_update else True
 
-def _identity(region: Json) -> tuple[int | None, list[tuple[str, str]]]:
-    """The track number and the splits that a region's note asks for."""
-    note = note_of(region)
-    return track_number({"meta": {"text": _SPLIT.sub("", note)}}), _SPLIT.findall(note)
+    def _is_edited(self) -> bool:
+        before, after = self.start.form, self.form
+        if before.tracks.keys() != after.tracks.keys() or before.answers != after.answers:
+            return True
+        return any(
+            not is_same(self._keys(old), self._keys(new))
+            or (_label(old), self._plan(before, old)) != (_label(new), self._plan(after, new))
+            for old, new in ((before.tracks[name], region) for name, region in after.tracks.items())
+        )
 
+    def _keys(self, region: Region) -> Keyframes:
+        return Keyframes.of(region["value"], self.editor.player)
 
-def _numbering(region: Json, own: int | None, player: Player, fresh_ids: Iterator[int]) -> tuple[list[int], list[int]]:
-    """The pictures from which the region takes each of its ids."""
-    number, splits = _identity(region)
-    # A copy of one of our regions carries its note, and is still a new object.
-    if own is None and number == (region.get("meta") or {}).get("popcat_track") and region["id"] != f"track-{number}":
-        number = None
-    first = number if number is not None else own if own is not None else next(fresh_ids)
-    starts, ids = [-1], [first]
-    for frame, target in sorted(splits, key=lambda split: int(split[0])):
-        if not 1 < int(frame) <= len(player.shown):
-            raise InputError(
-                f"Track {first} cannot be split at frame {frame}: the video has {len(player.shown)} frames."
+    def _plan(self, form: Form, region: Region) -> Plan:
+        """A copy of one of our regions has the original's number written on it, and is still a new object."""
+        written = (region.get("meta") or {}).get("popcat_track", track_of(region))
+        return plan_of(region, form.fields.get(region["id"], ""), written)
+
+    def _named(self, rows: Tracks, region: Region) -> Tracks:
+        return rows.changed(ids=self.ids[region["id"]], class_names=(_label(region) or "object",))
+
+    def _shown(self, region: Region) -> Tracks:
+        keys, read = self._keys(region), self.start.read
+        rows = keys.drawn() if read.kind == "seed" or (read.kind == "by hand" and not read.finished) else keys.played()
+        if self.start.is_update:
+            kind = Provenance.DRAWN if track_of(region) is None else Provenance.ACCEPTED
+            rows = rows.changed(provenance=np.where(rows.among(keys.drawn()), kind, Provenance.BRIDGED))
+        return self._named(rows, region).changed(scores=region.get("score", 1)).within(self.editor.frames)
+
+    def _change(self, before: Keyframes | None, region: Region, as_shown: bool) -> Change:
+        after, read = self._keys(region), self.start.read
+        if read.kind == "review" or (as_shown and read.finished):
+            return change_of_track(before, after, as_shown=as_shown)
+        change = change_of_seed(before, after)
+        if before is None and region.get("origin", "manual") != "manual" and as_shown:
+            change = Change()
+        return replace(change, shaped=after.played()) if as_shown else change
+
+    def _changed(self, before: Region, region: Region, as_shown: bool) -> Change:
+        own = self.ids[region["id"]]
+        self._renumber(own, self._plan(self.start.form, before), self._plan(self.form, region))
+        if is_same(self._keys(before), self._keys(region)) and (self.start.read.kind == "review" or not as_shown):
+            return Change()
+        change = self._change(self._keys(before), region, as_shown)
+        return Change(*(self._named(rows, region) for rows in vars(change).values()))
+
+    def _renumber(self, own: int, before: Plan, plan: Plan) -> None:
+        """Move the stretches for which the plan has changed."""
+        if plan == before:
+            return
+        self._check(own, plan)
+        old, new = (dict([(1, p.track or own), *p.splits]) for p in (before, plan))
+        starts = sorted(old.keys() | new.keys())
+        for number, frames in zip(starts, self._stretches(starts), strict=True):
+            was, target = (targets[max(n for n in targets if n <= number)] for targets in (old, new))
+            if target != was or (target is None and number in new and number not in old):
+                self.moves.append(Move(own, frames, next(self.editor.new_ids) if target is None else target))
+        for number, other in (swap for swap in plan.swaps if swap not in before.swaps):
+            frames = self._stretches([1, number])[1]
+            self.moves += [Move(own, frames, other), Move(other, frames, own)]
+
+    def _stretches(self, numbers: list[int]) -> list[range]:
+        """The frames from each of these editor's numbers, of which the first is 1, up to the next."""
+        return [
+            range(*ends)
+            for ends in pairwise([0, *self.editor.player.shown[np.array(numbers[1:], int) - 1].tolist(), END])
+        ]
+
+    def _check(self, own: int | None, plan: Plan) -> None:
+        name, count = "A new box" if own is None else f"Track {own}", len(self.editor.player.shown)
+        for number, _ in (*plan.splits, *plan.swaps):
+            if not 1 < number <= count:
+                raise InputError(f"{name} cannot be split at frame {number}: choose one from 2 to {count}.")
+        for target in (plan.track, *(target for _, target in (*plan.splits, *plan.swaps))):
+            known = target is None or target in self.editor.tracks or target in self.ids.values()
+            if not known and self.start.read.kind == "review":
+                raise InputError(f"{name} names track {target}, and there is no such track.")
+
+    def _added(self, region: Region, staying: Tracks, as_shown: bool) -> Change:
+        plan = self._plan(self.form, region)
+        self._check(None, plan)
+        if plan.swaps:
+            raise InputError("A new box cannot swap with a track. Drag that track's own box instead.")
+        change = self._change_of_new(region, as_shown)
+        targets = [plan.track, *(target for _, target in plan.splits)]
+        ids = [next(self.editor.new_ids) if target is None else target for target in targets]
+        self.ids[region["id"]] = ids[0]
+        self.new.update(id_ for id_, target in zip(ids, targets, strict=True) if target is None)
+        stretches = self._stretches([1, *(number for number, _ in plan.splits)])
+        numbering = Renumbered(tuple(Move(ids[0], *part) for part in zip(stretches, ids, strict=True)))
+        drawn, shaped, present, off = (numbering.of(self._named(rows, region)) for rows in vars(change).values())
+        # A new box that joins a track may correct that track's box, but not throw it away.
+        rows = drawn.rows_in(staying)
+        overlap = boxes.paired_iou(drawn.xyxy[rows >= 0], staying.xyxy[rows[rows >= 0]])
+        if len(elsewhere := drawn[rows >= 0][overlap < STILL_ON_IT]) and self.start.read.kind == "review":
+            id_, number = elsewhere.ids[0], self.editor.player.number_of(int(elsewhere.frames[0]))
+            raise InputError(f"A new box cannot join track {id_}, which has a box elsewhere on frame {number}.")
+        keys = self._keys(region)
+        last = int(keys.player.picture_at(keys.numbers)[-1])
+        if as_shown and self.start.read.kind == "review" and (shaped.within(self.editor.frames).frames > last).any():
+            still = f"{ids[-1]} stands still from frame {keys.numbers[-1]} to the end, as the editor showed it"
+            self.remarks.append(f"New track {still}. Use Re-run to have it tracked.")
+        return Change(drawn, shaped[~shaped.among(staying)], present, off[np.isin(off.ids, list(self.new))])
+
+    def _change_of_new(self, region: Region, as_shown: bool) -> Change:
+        """A copy of a track has that track's boxes, which nobody drew."""
+        original = self.start.form.tracks.get(f"track-{(region.get('meta') or {}).get('popcat_track')}")
+        if original is None:
+            return self._change(None, region, as_shown)
+        keys = self._keys(region)
+        drawn, played = change_of_track(self._keys(original), keys, as_shown=False).drawn, keys.played()
+        # Dragged away on some frame, it is a new object there. The rest of it still lies on the original.
+        return Change(drawn) if len(drawn) and not as_shown else Change(drawn, played)
+
+    def _answers(self) -> Iterator[Answered]:
+        before, after = self.start.form, self.form
+        for region, control in sorted(before.answers.keys() | after.answers.keys(), key=str):
+            answer = after.answers.get((region, control))
+            # An answer that came with the result is in the record already, unless that has been lost.
+            is_news = answer != before.answers.get((region, control)) or not (
+                self.start.read.known or self.start.is_update
             )
-        starts.append(int(player.shown[int(frame) - 1]))
-        ids.append(int(target) if target else next(fresh_ids))
-    return starts, ids
+            if is_news and (region is None or region in after.tracks):
+                yield Answered(None if region is None else self.ids[region], control, answer)
+        for name, track in after.tracks.items():
+            remark = remark_in(track)
+            if remark != (remark_in(before.tracks[name]) if name in before.tracks else ""):
+                note = json.dumps({"from_name": NOTE, "type": NOTE, "value": {"text": [remark]}})
+                self.remarks += [f"The note on {self.ids[name]} is kept as a remark."] * bool(remark)
+                yield Answered(self.ids[name], NOTE, note if remark else None)
+
+
+def _label(region: Region) -> str:
+    return str((region["value"].get("labels") or [""])[0])
 
 
 def _joined(parts: Iterable[Tracks]) -> Tracks:
-    """The first box that each id has on each frame, in the order given."""
-    rows = Tracks.concat(part for part in parts if len(part))
-    return rows[np.sort(np.unique(np.column_stack([rows.ids, rows.frames]), axis=0, return_index=True)[1])]
+    return Tracks.concat(part for part in parts if len(part))

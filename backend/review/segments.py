@@ -33,6 +33,6 @@ def segment_tasks(snapshot: TaskSnapshot, spans: list[tuple[int, int]]) -> list[
         data = snapshot.task["data"] | {"segment_of": snapshot.id, "segment": name}
         task = existing.get(name) or project.api.post("/api/tasks/", {"project": project.id, "data": data})["id"]
         segments.append(Segment(task=task, start=start, stop=stop))
-    with TaskState.edit(snapshot.folder) as state:
+    with TaskState.edit(snapshot.folder.path) as state:
         state.segments = segments
     return segments

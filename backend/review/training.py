@@ -7,17 +7,16 @@ from functools import partial
 
 import numpy as np
 from popcat_backend.errors import Gone
-from popcat_backend.review.labels import newest_run
+from popcat_backend.review.labels import current_run
 from popcat_backend.review.snapshot import TaskSnapshot
-from popcat_backend.studio.api import Json
 from popcat_backend.studio.download import fetch_video
-from popcat_backend.studio.polygon_project import submitted_polygons, with_polygon_edits
+from popcat_backend.studio.polygon_project import submitted_polygon_tasks
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import digest
 
 from popcat.core.boxes import Array
+from popcat.core.matching import taken
 from popcat.core.sampling import complete_frames
-from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.train.excerpt import LabelledVideo
 
@@ -38,15 +37,9 @@ def reviewed_videos(project: Project) -> list[ReviewedVideo]:
     annotated = project.api.tasks(project.id, "id,data", ("total_annotations", "greater", 0))
     ids = sorted({task["data"].get("segment_of", task["id"]) for task in annotated})
     snapshots = [snapshot for id_ in ids if (snapshot := _snapshot(project, id_)) and snapshot.submits]
-    polygons = submitted_polygons(project)
-    return [
-        ReviewedVideo(
-            s.id,
-            digest([submit.key for submit in s.submits], polygons.get(s.id)),
-            partial(_labelled, s, polygons.get(s.id, {})),
-        )
-        for s in snapshots
-    ]
+    polygons = submitted_polygon_tasks(project)
+    keys = (digest(s.submits_key, s.state.setup, [p for p in polygons if p.source_task == s.id]) for s in snapshots)
+    return [ReviewedVideo(s.id, key, partial(_labelled, s)) for s, key in zip(snapshots, keys, strict=True)]
 
 
 def _snapshot(project: Project, task: int) -> TaskSnapshot | None:
@@ -56,25 +49,20 @@ def _snapshot(project: Project, task: int) -> TaskSnapshot | None:
         return None
 
 
-def _labelled(snapshot: TaskSnapshot, edits: dict[int, Json]) -> LabelledVideo:
-    """Seeds, anchors and Done reviews are truth. The rest of a prediction is a guess."""
-    video = fetch_video(snapshot.project, snapshot.task)
-    review, labels = snapshot.review(video), snapshot.project.controls.labels
-    said, run = review.guidance, newest_run(snapshot, with_polygons=False)
-    if snapshot.is_done:
-        rows = review.vouched.changed(scores=1)
-    elif run and snapshot.state.delivered == snapshot.state.wanted:
-        # The newest prediction holds the person's boxes already, at their real size in fixed-box mode.
-        rows = run.tracks
-    elif snapshot.project.settings.box_size:
+def _labelled(snapshot: TaskSnapshot) -> LabelledVideo:
+    """What people drew, outlined or finished is truth. The rest of a prediction is a guess."""
+    project, video = snapshot.project, fetch_video(snapshot.project, snapshot.task)
+    with current_run(snapshot, video) as run:
+        said, rows = run.corrections().said, run.tracks
+    if project.settings.box_size and not snapshot.state.delivered and not run.report.reviewed:
         raise InputError("its points have not been sized yet")
-    else:
-        rows = Tracks.concat([said.seeds, said.previous])
-    rows, outlined = with_polygon_edits(rows.with_class_names(labels), edits, video.size_wh, final=snapshot.is_done)
-    is_truth = outlined | (rows.scores == 1)
-    used = [rows.class_names[index] for index in np.unique(rows.classes[is_truth])]
-    labelled = LabelledVideo(video, rows[is_truth].with_class_names(used), rows[~is_truth].with_class_names(used))
-    return replace(labelled, held_out=_held_out(snapshot, labelled, np.unique(said.seeds.frames)))
+    # Only people's own polygons are taught as they are. SAM outlines the others afresh.
+    rows = rows.changed(polygons=taken(said.boxes.polygons, rows.rows_in(said.boxes), None))
+    rows = rows[rows.vouched | bool(snapshot.state.delivered)].with_class_names(project.controls.labels)
+    is_truth = rows.drawn | rows.has_polygon | said.is_finished(rows.frames)
+    truth = rows[is_truth].changed(scores=1).with_used_classes()
+    labelled = LabelledVideo(video, truth, rows[~is_truth].with_class_names(truth.class_names))
+    return replace(labelled, held_out=_held_out(snapshot, labelled, np.unique(rows.frames[rows.drawn])))
 
 
 def _held_out(snapshot: TaskSnapshot, labelled: LabelledVideo, drawn: Array) -> list[int]:

@@ -32,11 +32,12 @@ class ProjectFolder:
     def task(self, task: int) -> Path:
         return self.path / "tasks" / str(task)
 
+    def data_lock(self, task: int) -> Path:
+        """Held while a task's data is changed in Label Studio."""
+        return self.task(task) / "data.lock"
+
     def known_tasks(self) -> list[int]:
         return sorted(int(folder.name) for folder in self.path.glob("tasks/[0-9]*"))
-
-    def revision(self, task: int, key: str) -> Path:
-        return self.task(task) / "revisions" / key
 
     def model(self, version: int) -> Path:
         return self.path / "models" / str(version)

@@ -5,13 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from filelock import FileLock
 from pydantic import BaseModel
 
 from popcat.core.records import Versioned
-from popcat.core.tracks import Tracks
 
 
 class Record(Versioned):
@@ -61,40 +60,97 @@ class Segment(BaseModel):
     start: int
     stop: int
 
-    def cut(self, tracks: Tracks) -> Tracks:
-        return tracks[(tracks.frames >= self.start) & (tracks.frames < self.stop)]
+    @property
+    def frames(self) -> range:
+        return range(self.start, self.stop)
 
 
 class TaskState(Record):
-    """A key stands for a submit, the settings and the model. Its result is the revision of that name."""
+    """Where a video stands. The values named for a job are digests of all that the job depends on."""
 
     file_name = "state.json"
-    wanted: str | None = None
-    delivered: str | None = None
+    delivered: str | None = None  # The revision that Label Studio has.
     delivered_at: float = 0
-    requested: str | None = None  # The part of `wanted` that a person decided.
-    prepared: bool = False
+    answered: str | None = None  # The submits, and the editor's set-up, that it answers.
+    done: str | None = None  # The same, if they finish the video.
+    refusal: str = ""  # Why a submit could not be followed.
+    refusal_is_latest: bool = False
+    lesson: str | None = None  # The submits that the detector has yet to learn from.
+    setup: str | None = None  # The video and the settings that the observations were made with.
+    model: int | None = None  # The project's model that they were made with, or started from.
+    asked: str | None = None  # The queue on which Label Studio asked for a prediction.
+    asked_model: int = 0  # The project's model when it last did.
+    wanted: str | None = None  # The labelling job that is due, if one is.
     failed: str | None = None
     failure: str = ""
-    done: str | None = None
-    asked: str | None = None  # The queue on which Label Studio asked for a prediction with no seed.
+    prepared_for: str | None = None  # The address whose header has been read.
+    plays_in_browser: bool = True
+    rate_was_set: bool = False
     seen: str = ""  # A digest of the task and its project at the last scan.
     segments: list[Segment] = []
 
 
 class Posted(Record):
-    """What was sent to Label Studio for one revision, and what the person had said by then."""
+    """What was sent to Label Studio for one revision. It is kept for good, as a copy may be submitted at any time."""
 
     file_name = "posted.json"
     regions: list[dict[str, Any]] = []
     segment_regions: dict[int, list[dict[str, Any]]] = {}  # By the segment's first frame.
     score: float = 0
     model_version: str = ""
-    confirmed_ids: list[int] = []
-    highest_id: int = 0
+    submissions: list[int] = []  # As in the run's report.
+    generation: int = 0
 
-    def shown_in(self, segment: Segment | None) -> list[dict[str, Any]]:
+    def shown_in(self, segment: Segment | None) -> list[Any]:
         return self.segment_regions.get(segment.start, []) if segment else self.regions
+
+
+class PostedPolygons(Record):
+    """What one revision changed in the polygon tasks, by frame."""
+
+    file_name = "posted-polygons.json"
+    regions: dict[int, list[Any]] = {}
+    submissions: list[int] = []
+
+
+class Summary(Record):
+    """What the status says of the delivered revision. Frames are the editor's numbers."""
+
+    file_name = "summary.json"
+    tracks: int = 0
+    reading: list[str] = []
+    questions: list[tuple[int, str]] = []
+    segment_frames: list[tuple[int, int]] = []
+    finished_segments: list[int] = []  # Their tasks.
+
+
+class ReadSubmit(BaseModel):
+    """One annotation, as far as it has been read.
+
+    version: the file that holds it as it was last followed. refused: the newer one that could not be, with `refusal`.
+    kind: what it started as. ids: the track of each region. known, generation: of the result that it came from.
+    """
+
+    version: str | None = None
+    refused: str | None = None
+    refusal: str = ""
+    kind: Literal["seed", "review", "by hand"] = "seed"
+    finished: bool = False
+    result_is_lost: bool = False
+    polygon_task: int | None = None
+    ids: dict[str, int] = {}
+    known: list[int] = []
+    generation: int = 0
+
+
+class Ledger(Record):
+    """Which submits are in the record of corrections, and the file that holds that record."""
+
+    file_name = "ledger.json"
+    record: str | None = None
+    submits: dict[str, ReadSubmit] = {}  # By source, such as "annotation 12".
+    polygon_tasks: dict[int, str] = {}  # When each was last changed.
+    deliveries: dict[str, float] = {}  # When each revision was posted.
 
 
 class ProjectState(Record):

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import httpx
 from popcat_backend.config import Config
 from popcat_backend.errors import Gone, Unavailable
+from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError
 
@@ -136,9 +137,9 @@ class LabelStudio:
             if number * PAGE >= page["total"]:
                 return
 
-    def task(self, project: int, id_: int, fields: str = "id,data") -> Json:
+    def task(self, project: int, id_: int, fields: str = "id,data") -> Task:
         for task in self.tasks(project, fields, ("id", "equal", id_)):
-            return task
+            return cast(Task, task)
         raise Gone(f"Project {project} has no task {id_}.")
 
     def public_url(self, project: int) -> str:

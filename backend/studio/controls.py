@@ -8,12 +8,12 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import DEFAULT_RATE, DONE, RERUN
+from popcat.formats.label_configs import DEFAULT_RATE, DONE, GUIDE, RERUN, TRACK_FIELD, ControlNames
 
 
 @dataclass(frozen=True)
 class Controls:
-    """`review` is the name of the Done or Re-run choice, if the config has one."""
+    """`review` is the name of the Done or Re-run choice, and `track` that of the field for a track's id, if any."""
 
     video: str
     video_key: str
@@ -21,6 +21,12 @@ class Controls:
     box: str
     labels: tuple[str, ...]
     review: str | None
+    track: str | None = None
+    shows_guide: bool = False
+
+    @property
+    def names(self) -> ControlNames:
+        return ControlNames(self.box, self.video, self.track)
 
     @property
     def rate_key(self) -> str | None:
@@ -73,6 +79,14 @@ def read_controls(label_config: str) -> Controls:
     review = next(
         (key for key, group in values("choices", "choice", name).items() if {DONE, RERUN} <= set(group)), None
     )
+    has_field = any(t.get("name") == TRACK_FIELD and t.get("perregion") == "true" for t in tags("textarea"))
     return Controls(
-        name, videos[name]["value"][1:], videos[name].get("framerate", ""), box.get("name", ""), labels, review
+        video=name,
+        video_key=videos[name]["value"][1:],
+        frame_rate=videos[name].get("framerate", ""),
+        box=box.get("name", ""),
+        labels=labels,
+        review=review,
+        track=TRACK_FIELD if has_field else None,
+        shows_guide=any(tag.get("value") == f"${GUIDE}" for tag in tags("markdown")),
     )

@@ -9,11 +9,11 @@ from pathlib import Path
 from filelock import FileLock
 from popcat_backend.storage.folders import DataFolder
 from popcat_backend.storage.records import Record
-from popcat_backend.studio.api import Json
 from popcat_backend.studio.cache import hold, trim_cache
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.remote import Answer, CannotSeek, RemoteFile, RemoteVideo, Version
 from popcat_backend.studio.stamps import digest
+from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError
 from popcat.video import Header, Video, open_video, read_header
@@ -23,7 +23,7 @@ from popcat.video.rate import rate_of
 FASTEST_STATED_RATE = 240
 
 
-def video_header(project: Project, task: Json) -> Header:
+def video_header(project: Project, task: Task) -> Header:
     """The video's rate, and whether browsers play it.
 
     It is downloaded only if its header has no rate, or lies out of reach because its server cannot send parts.
@@ -37,7 +37,7 @@ def video_header(project: Project, task: Json) -> Header:
     return Header(rate_of(video), video.plays_in_browser, is_exact=True)
 
 
-def fetch_video(project: Project, task: Json) -> Video:
+def fetch_video(project: Project, task: Task) -> Video:
     """The file stays in the cache for as long as the returned object is alive."""
     remote = RemoteVideo(project, task)
     folder = DataFolder(project.config.data_dir).videos / digest(project.folder.path.name, remote.address)

@@ -14,6 +14,7 @@ from popcat_backend.studio.api import Json, LabelStudio
 from popcat_backend.studio.controls import Controls, read_controls
 from popcat_backend.studio.settings import ProjectSettings, read_settings
 from popcat_backend.studio.stamps import is_ours
+from popcat_backend.studio.types import Annotation, Prediction
 
 STATUS_PREFIX = "POPCat: "
 
@@ -48,9 +49,13 @@ class Project:
     def model(self) -> Path | None:
         return self.folder.model(self.model_number) if self.model_number else None
 
-    def annotations(self, task: int) -> list[Json]:
+    def annotations(self, task: int) -> list[Annotation]:
         """Without the skips."""
         return [a for a in self.api.get(f"/api/tasks/{task}/annotations/") if not a.get("was_cancelled")]
+
+    def predictions(self, task: int, project: int | None = None) -> list[Prediction]:
+        """`project` is the task's, if it is not this one."""
+        return self.api.task(project or self.id, task, "id,predictions")["predictions"]
 
     def drafts(self, task: int) -> list[Json]:
         """Everyone's: the task list has only those of the token's owner."""
@@ -64,7 +69,7 @@ class Project:
         `check` may raise to say that this status is out of date. Nobody else sets one between it and the write.
         """
         # Label Studio replaces a task's data whole.
-        with FileLock(self.folder.task(task) / "data.lock"):
+        with FileLock(self.folder.data_lock(task)):
             if check:
                 check()
             data = self.api.task(self.id, task)["data"]

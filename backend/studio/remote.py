@@ -12,6 +12,7 @@ from popcat_backend.errors import DownloadFailed
 from popcat_backend.studio.addresses import allowed_ip, file_name, path_in_label_studio
 from popcat_backend.studio.api import Json, certificates
 from popcat_backend.studio.project import Project
+from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError, PopcatError
 
@@ -56,7 +57,7 @@ class Answer:
 
 
 class RemoteVideo:
-    def __init__(self, project: Project, task: Json) -> None:
+    def __init__(self, project: Project, task: Task) -> None:
         address = task["data"].get(project.controls.video_key)
         if not isinstance(address, str) or not address.strip():
             raise InputError(f"The task has no video under {project.controls.video_key!r}.")

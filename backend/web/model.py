@@ -8,6 +8,7 @@ from popcat_backend.config import Config
 from popcat_backend.queue.backlog import Backlog, Work
 from popcat_backend.storage.folders import ProjectFolder
 from popcat_backend.storage.records import Posted, TaskState
+from popcat_backend.storage.task_folder import TaskFolder
 from popcat_backend.studio.api import Json
 from popcat_backend.studio.stamps import digest, is_ours
 
@@ -50,13 +51,13 @@ class PopcatBackend(LabelStudioMLBase):
 
     def _lost_result(self, folder: ProjectFolder, task: Json) -> Json | None:
         state = TaskState.read(folder.task(int(task["id"])))
-        if not state.delivered or state.delivered != state.wanted or state.segments:
+        if not state.delivered or state.wanted or state.segments:
             return None
         if time.time() - state.delivered_at < SETTLED_SECONDS or any(map(is_ours, task.get("predictions") or ())):
             return None
         if not self.backlog.first_time(f"returned:{folder.path.name}:{task['id']}", SETTLED_SECONDS):
             return None
-        posted = Posted.read(folder.revision(int(task["id"]), state.delivered))
+        posted = Posted.read(TaskFolder(folder.task(int(task["id"]))).revision(state.delivered))
         return {"result": posted.regions, "score": posted.score, "model_version": posted.model_version}
 
     def fit(

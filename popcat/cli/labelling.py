@@ -74,7 +74,7 @@ def apply(
 
     With several videos, or a folder of them, it skips those that are finished and carries on past a bad file.
     """
-    from popcat.batch import videos_in
+    from popcat.api.batch import videos_in
 
     settings = Settings(boxes_only=boxes_only, device=device)
     if len(videos) == 1 and not videos_in(videos[0]):

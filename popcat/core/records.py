@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from popcat.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Versioned(BaseModel):
@@ -21,6 +21,7 @@ class Versioned(BaseModel):
             stored = json.loads(path.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a newer POPCat. Upgrade to read it.")
-            return cls.model_validate(stored)
+            # Every field that a later version adds has a default that is true of the earlier files.
+            return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path.parent} has no readable {path.name}. {remedy}") from error

@@ -3,32 +3,30 @@
 import numpy as np
 
 from popcat.core import boxes
+from popcat.core.boxes import Array
 from popcat.core.sampling import nearest
-from popcat.core.tracks import Tracks
+from popcat.core.tracks import Provenance, Tracks
 
-REACH = 15  # Frames on each side, over which a fix fades out.
-SAME_OBJECT = 0.2  # A box moved to less overlap than this was on something else, and so were its neighbours.
-FIXED_SCORE = 0.9
-
-
-def around_fixes(predicted: Tracks, fixes: Tracks) -> Tracks:
-    """`predicted` without the boxes that `fixes` replace, which have the same id and frame."""
-    parts = [predicted[~np.isin(predicted.ids, fixes.ids)]]
-    for id_, fixed in fixes.by_id():
-        parts.append(_mended(predicted[predicted.ids == id_].in_order(), fixed))
-    return Tracks.concat(parts)
+REACH = 15  # Frames on each side, over which a fix fades out: about as long as a detector repeats one mistake.
+STILL_ON_IT = 0.2  # IoU. A box moved further than this was on something else, and so were its neighbours.
 
 
-def _mended(track: Tracks, fixed: Tracks) -> Tracks:
-    _, replaced, by = np.intersect1d(track.frames, fixed.frames, return_indices=True)
-    if not len(replaced):
-        return track
-    fix = nearest(track.frames[replaced], track.frames)
-    old, new = track[replaced[fix]], fixed[by[fix]]
-    share = np.maximum(1 - np.abs(track.frames - old.frames) / (REACH + 1), 0)
-    mended = track.changed(
-        xyxy=track.xyxy + share[:, None] * (new.xyxy - old.xyxy),
-        scores=track.scores + share * np.maximum(FIXED_SCORE - track.scores, 0),
-    )
-    sound = (boxes.paired_iou(old.xyxy, new.xyxy) >= SAME_OBJECT) & (boxes.sizes(mended.xyxy).min(axis=1) >= 1)
-    return mended[(share == 0) | (sound & (share < 1))]
+def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
+    """`tracks` with the boxes near each of `fixes` moved along with it. Rows marked in `fixed` stay, and end a fix."""
+    xyxy, provenance = tracks.xyxy.copy(), tracks.provenance.copy()
+    for id_, fix in fixes[fixes.among(tracks)].by_id():
+        rows = np.flatnonzero(tracks.ids == id_)
+        track = tracks[rows]
+        old = track.xyxy[fix.rows_in(track)]
+        # The shift is known at each fix, and is none at a fixed box or out of reach.
+        far = np.abs(track.frames - fix.frames[nearest(fix.frames, track.frames)]) > REACH
+        still = np.setdiff1d(track.frames[far | fixed[rows]], fix.frames)
+        knots = np.concatenate([[fix.frames[0] - REACH - 1], fix.frames, still, [fix.frames[-1] + REACH + 1]])
+        shifts, order = np.zeros((len(knots), 4)), np.argsort(knots, kind="stable")
+        shifts[1 : len(fix) + 1] = fix.xyxy - old
+        moved = track.xyxy + np.column_stack([np.interp(track.frames, knots[order], side) for side in shifts[order].T])
+        follows = ~far & ~fixed[rows] & ~track.among(fix) & (boxes.sizes(moved).min(axis=1) >= 1)
+        xyxy[rows[follows]] = moved[follows]
+        was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest(fix.frames, track.frames)]
+        provenance[rows[follows & was_elsewhere]] = Provenance.BRIDGED
+    return tracks.changed(xyxy=xyxy, provenance=provenance)

@@ -1,8 +1,13 @@
-"""What a person has said about a video."""
+"""What people said, as boxes alone: the form in which a program gives corrections, and training takes them."""
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from popcat.core.tracks import Tracks
+from popcat.corrections import facts
+from popcat.corrections.record import Corrections, Submission
+from popcat.corrections.said import Said
 
 
 @dataclass(frozen=True)
@@ -11,14 +16,26 @@ class Guidance:
 
     seeds: boxes that the person drew, added or moved. They appear in the result exactly, under their ids and classes.
         A polygon on a seed is a person's too, and is used in place of SAM's.
-    previous: the rest of the reviewed prediction, under the person's ids and classes. It is not truth, but objects
-        found again keep these ids.
+    previous: the boxes of the reviewed prediction that the person left. They stay, under these ids and classes.
     rejected: boxes that the person removed. Nothing is labelled in their place again.
-    confirmed_ids: tracks of `previous` that the person joined, split or relabelled. They keep their id and class on
-        every frame where `previous` has them.
     """
 
     seeds: Tracks
     previous: Tracks = field(default_factory=Tracks.of)
     rejected: Tracks = field(default_factory=Tracks.of)
-    confirmed_ids: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, said: Said) -> "Guidance":
+        held = said.labelled
+        return cls(held[held.drawn].changed(scores=1).in_order(), held[held.vouched & ~held.drawn], said.rejected)
+
+    def as_corrections(self, source: str = "seeds", unnamed: frozenset[int] = frozenset()) -> Corrections:
+        """`unnamed` are the ids of seeds that came without one."""
+        deleted = frozenset(np.setdiff1d(self.rejected.ids, self.previous.ids).tolist())
+        stated: list[facts.Fact] = [facts.Absent(self.rejected, deleted)] if len(self.rejected) else []
+        if len(self.previous):
+            stated.append(facts.Accepted(self.previous.without_polygons(), 0, facts.EVERY_FRAME))
+        if len(self.seeds):
+            stated.append(facts.Drawn(self.seeds, unnamed=unnamed))
+        stated += [facts.Classified(id_, rows.class_names[rows.classes[0]]) for id_, rows in self.seeds.by_id()]
+        return Corrections().plus(Submission(1, source, tuple(stated), facts.EVERY_FRAME))

@@ -16,23 +16,26 @@ from popcat.core.tracks import Tracks
 from popcat.corrections.guidance import Guidance
 from popcat.video import Video
 
-COVERED = 0.75  # The share of a box that a larger one of its class must cover.
+COVERED = 0.75  # The share of a box that a larger one of its class must cover, for little of its own object to show.
 SCENERY_LIKENESS = 0.55  # Correlation with the same place while the object is elsewhere.
-SCENERY_FRAMES = 12
+SCENERY_FRAMES = 12  # Each costs a seek, and a vote needs no more.
 
 
 def in_sight(guidance: Guidance, video: Video) -> tuple[Guidance, Tracks]:
     """The guidance without the hidden objects of corrected frames, and the seeds among those."""
     seeds, previous = guidance.seeds, guidance.previous
-    corrected = np.intersect1d(seeds.frames, previous.frames)
-    if not len(corrected):
-        return guidance, seeds[:0]
-    rows = Tracks.concat([seeds, previous])
-    hidden = _behind_another(rows, corrected) | _behind_scenery(rows, corrected, video)
-    hidden_seeds, hidden_previous = np.split(hidden, [len(seeds)])
+    hidden_seeds, hidden_previous = np.split(out_of_sight(seeds, previous, video), [len(seeds)])
     if hidden_seeds.all():
         return guidance, seeds[:0]
     return replace(guidance, seeds=seeds[~hidden_seeds], previous=previous[~hidden_previous]), seeds[hidden_seeds]
+
+
+def out_of_sight(drawn: Tracks, others: Tracks, video: Video) -> Array:
+    """For the rows of `drawn` and then those of `others`: which are hidden, on the frames that have both."""
+    rows, corrected = Tracks.concat([drawn, others]), np.intersect1d(drawn.frames, others.frames)
+    if not len(corrected):
+        return np.zeros(len(rows), bool)
+    return _behind_another(rows, corrected) | _behind_scenery(rows, corrected, video)
 
 
 def _behind_another(rows: Tracks, frames: Array) -> Array:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.limits import MOST_CLASSES, MOST_SEEDS_A_FRAME
 from popcat.core.tracks import Tracks
-from popcat.corrections.guidance import Guidance
 from popcat.errors import InputError
 from popcat.video.base import Timeline
 
@@ -23,15 +21,15 @@ def with_size(seeds: Tracks, box_size: tuple[float, float] | None, rows: Array |
     return seeds.changed(xyxy=np.where((rows & ~seeds.has_polygon)[:, None], fixed, seeds.xyxy))
 
 
-def checked_guidance(guidance: Guidance, video: Timeline, box_size: tuple[float, float] | None) -> Guidance:
-    """A box that corrects a predicted one has its real size, even in fixed-box mode."""
-    seeds = with_size(guidance.seeds, box_size, ~np.isin(guidance.seeds.ids, guidance.previous.ids))
-    names = Tracks.concat([seeds[:0], *([guidance.previous[:0]] if len(guidance.previous) else [])]).class_names
-    return replace(guidance, seeds=checked_seeds(seeds.with_class_names(names), video))
+def numbered(seeds: Tracks, highest_id: int = 0) -> tuple[Tracks, frozenset[int]]:
+    """With a new id for each box that has none, and those new ids."""
+    ids = seeds.ids.copy()
+    ids[ids < 0] = new = max(highest_id, ids.max(initial=0)) + 1 + np.arange((ids < 0).sum())
+    return seeds.changed(ids=ids), frozenset(new.tolist())
 
 
-def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
-    """Seeds in order, each with an id."""
+def check_boxes(seeds: Tracks, video: Timeline) -> None:
+    """Raise an `InputError` for the first fault in boxes that a person drew."""
     if not len(seeds):
         raise InputError("There are no boxes. Draw a box around each object on one frame.")
     if len(seeds.class_names) > MOST_CLASSES:
@@ -55,12 +53,8 @@ def checked_seeds(seeds: Tracks, video: Timeline) -> Tracks:
     frame, count = Counter(seeds.frames.tolist()).most_common(1)[0]
     if count > MOST_SEEDS_A_FRAME:
         raise InputError(f"Frame {frame + 1} has {count} boxes; the limit is {MOST_SEEDS_A_FRAME}.")
-    ids = seeds.ids.copy()
-    ids[ids < 0] = ids.max(initial=0) + 1 + np.arange((ids < 0).sum())
-    seeds = seeds.changed(ids=ids, scores=1)
-    for id_, rows in seeds.by_id():
+    for id_, rows in seeds[seeds.ids >= 0].by_id():
         if len(repeats := rows.frames[1:][np.diff(rows.frames) == 0]):
             raise InputError(f"Id {id_} has two boxes on frame {repeats[0] + 1}. Give each object its own id.")
         if len(set(rows.classes.tolist())) > 1:
             raise InputError(f"Id {id_} has more than one class. Give each object its own id.")
-    return seeds.in_order()

@@ -11,9 +11,9 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.prefetch import prefetch
-from popcat.core.tracks import NO_ID, Tracks
+from popcat.core.tracks import Tracks
 from popcat.detect import appearance
-from popcat.detect.known import Known
+from popcat.detect.observations import Observations
 from popcat.detect.protocol import Detector
 from popcat.progress import Advance
 from popcat.propagate import flow
@@ -30,40 +30,11 @@ CARRY_LIKENESS = 9.0  # How far its look may stray from the last detected one, i
 _GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 9), np.linspace(0.05, 0.95, 6)), axis=-1).reshape(-1, 2)
 
 
-@dataclass(frozen=True)
-class Observations:
-    """Every box on the examined frames, in frame order and in the video's pixels. Only a seed has an id.
-
-    shifts: (N, 2) where flow moves each box by the next examined frame; NaN where flow is not believed.
-    looks: (N, appearance.SIZE). carried: (N,) true for a box that flow supplied in place of the detector.
-    frames: (F,) the examined frames. camera: (F, 2) how far the background has slid by then.
-    scenes: (F,) a number that goes up at each cut, and after each stretch that was skipped.
-    """
-
-    boxes: Tracks
-    shifts: Array
-    looks: Array
-    carried: Array
-    frames: Array
-    camera: Array
-    scenes: Array
-    size_wh: tuple[int, int]
-
-    @property
-    def steps(self) -> Array:
-        """For each box, the position of its frame in `frames`."""
-        return np.searchsorted(self.frames, self.boxes.frames)
-
-    def only(self, rows: Array) -> "Observations":
-        per_box = self.boxes[rows], self.shifts[rows], self.looks[rows], self.carried[rows]
-        return Observations(*per_box, self.frames, self.camera, self.scenes, self.size_wh)
-
-
 @dataclass
 class _Step:
     found: Tracks
     grey: Array
-    looks: Array
+    appearances: Array
     carried: Array
     shifts: Array
 
@@ -74,18 +45,16 @@ def stride_for(speed: float, video: Video) -> int:
     return int(np.clip(MOST_STEP * video.fps / max(speed, 1e-6), 1, longest))
 
 
-def observe(video: Video, detector: Detector, frames: Iterable[int], known: Known, advance: Advance) -> Observations:
-    """Detect on `frames`, merge in what is known, and measure flow between them."""
+def observe(video: Video, detector: Detector, frames: Iterable[int], advance: Advance) -> Observations:
+    """Detect on `frames`, and measure flow between them."""
     examined = np.unique(list(frames))
     size_wh = video.size_at(detector.scale_for(video.size_wh))
     factor = np.divide(size_wh, video.size_wh).astype(np.float32)
-    known_on = known.by_frame(examined, detector.class_names, factor)
     done: list[tuple[Tracks, Array, Array, Array]] = []
     camera, scenes = np.zeros((len(examined), 2)), np.zeros(len(examined), int)
     last: _Step | None = None
     for index, (picture, found) in enumerate(_detections(video, detector, examined, size_wh)):
         frame, grey = int(examined[index]), flow.grey(picture)
-        found = known_on[frame].merged_with(found) if frame in known_on else found
         step = _Step(found, grey, appearance.describe(picture, found.xyxy), np.zeros(len(found), bool), np.empty(0))
         slide = _follow(last, grey) if last and frame - examined[index - 1] <= 2 * LONGEST_STRIDE else None
         if last and slide is not None:
@@ -93,18 +62,20 @@ def observe(video: Video, detector: Detector, frames: Iterable[int], known: Know
         camera[index] = 0 if slide is None else slide / factor
         scenes[index] = slide is None
         step.shifts = np.full((len(step.found), 2), np.nan, np.float32)
-        kept = step.found.scaled(1 / factor).changed(frames=frame)
-        done.append((kept, step.shifts, step.looks.astype(np.float16), step.carried))
+        done.append((step.found.changed(frames=frame), step.shifts, step.appearances.astype(np.float16), step.carried))
         last = step
         advance((index + 1) / len(examined))
-    found_all, shifts, looks_all, carried = zip(*done, strict=True)
-    per_box = (
-        Tracks.concat(found_all),
-        np.concatenate(shifts) / factor,
-        np.concatenate(looks_all),
-        np.concatenate(carried),
+    found_all, shifts, appearances, carried = zip(*done, strict=True)
+    return Observations(
+        boxes=Tracks.concat(found_all).scaled(1 / factor),
+        shifts=np.concatenate(shifts) / factor,
+        appearances=np.concatenate(appearances),
+        carried=np.concatenate(carried),
+        frames=examined,
+        camera=camera.cumsum(axis=0),
+        scenes=scenes.cumsum(),
+        size_wh=video.size_wh,
     )
-    return Observations(*per_box, examined, camera.cumsum(axis=0), scenes.cumsum(), video.size_wh)
 
 
 def _detections(
@@ -146,12 +117,14 @@ def _carry_missed(last: _Step, step: _Step, picture: Array) -> None:
     missed = (last.found.scores >= CARRY_FROM) & np.isfinite(last.shifts[:, 0])
     missed &= boxes.iou(moved, step.found.xyxy).max(axis=1, initial=0) < 0.4
     rows = np.flatnonzero(missed & (boxes.share_inside(moved, picture.shape[1::-1]) > 0.7))
-    rows = rows[np.abs(appearance.describe(picture, moved[rows]) - last.looks[rows]).mean(axis=1) < CARRY_LIKENESS]
+    rows = rows[
+        np.abs(appearance.describe(picture, moved[rows]) - last.appearances[rows]).mean(axis=1) < CARRY_LIKENESS
+    ]
     if not len(rows):
         return
     source = last.found[rows]
     polygons = (None if p is None else p + shift for p, shift in zip(source.polygons, last.shifts[rows], strict=True))
-    carried = source.changed(xyxy=moved[rows], ids=NO_ID, scores=source.scores * CARRY_DECAY, polygons=polygons)
+    carried = source.changed(xyxy=moved[rows], scores=source.scores * CARRY_DECAY, polygons=polygons)
     step.found = Tracks.concat([step.found, carried])
-    step.looks = np.concatenate([step.looks, last.looks[rows]])
+    step.appearances = np.concatenate([step.appearances, last.appearances[rows]])
     step.carried = np.concatenate([step.carried, np.ones(len(rows), bool)])

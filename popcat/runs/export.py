@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import orjson
 
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
@@ -14,7 +15,7 @@ from popcat.errors import InputError
 from popcat.formats import coco, counts, cvat, label_studio, mot, yolo_text
 from popcat.formats.label_configs import video_config
 from popcat.progress import Advance, Progress, part
-from popcat.runs.folder import Run, read_run, staged
+from popcat.runs.folder import ANSWERS, Run, read_run, staged
 
 GAP_SECONDS = 1.0  # Left out between training and validation frames of one video.
 JPEG_QUALITY = 92
@@ -74,6 +75,8 @@ def export(
             )
         ]
         WRITERS[format](folder, sources, validation)
+        if answers := [{"video": source.name, **answer} for source in sources for answer in source.run.answers]:
+            (folder / ANSWERS).write_bytes(orjson.dumps(answers, option=orjson.OPT_INDENT_2))
     return out
 
 
@@ -153,7 +156,9 @@ def _cvat(folder: Path, sources: list[_Source], _validation: float) -> None:
 
 
 def _label_studio(folder: Path, sources: list[_Source], _validation: float) -> None:
-    tasks = ((source.run.open_video(), source.tracks, source.run.report.score) for source in sources)
+    tasks = (
+        (source.run.open_video(), source.tracks, source.run.report.score, source.run.answers) for source in sources
+    )
     label_studio.write_tasks(folder / "tasks.json", tasks)
     (folder / "label_config.xml").write_text(video_config(sources[0].tracks.class_names), encoding="utf-8")
 

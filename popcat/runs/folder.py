@@ -2,22 +2,32 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from popcat.core.records import Versioned
 from popcat.core.tracks import Tracks
+from popcat.corrections.edits import Shown
+from popcat.corrections.guidance import Guidance
+from popcat.corrections.record import Corrections
+from popcat.detect.observations import Observations
 from popcat.errors import InputError
-from popcat.formats import label_studio, mot, polygons
+from popcat.formats import label_studio, mot, polygons, provenance
+from popcat.formats.video_regions import Json
+from popcat.tracking.questions import Question
 from popcat.video import Video, open_video
 
-REPORT = "report.json"
+REPORT, OBSERVATIONS, CORRECTIONS, ANSWERS = "report.json", "observations.npz", "corrections.npz", "answers.json"
+LABEL_FILES = ("tracks.txt", "provenance.csv", "polygons.jsonl", "prediction.json")
+PREVIEW_FILES = ("preview.mp4", "contact-sheet.jpg", "index.html")
 
 
 class VideoFacts(BaseModel):
@@ -33,16 +43,13 @@ class VideoFacts(BaseModel):
         return cls(path=video.path, width=width, height=height, frames=len(video), fps=video.fps)
 
 
-class Question(BaseModel):
-    """A moment worth a look. `reason` is a phrase such as "4 and 7 cross, and may have swapped"."""
-
-    frame: int
-    reason: str
-    ids: list[int] = []
-
-
 class Report(Versioned):
-    """report.json. Frames count from 1, as in every file."""
+    """report.json. Frames count from 1, as in every file.
+
+    submissions: the numbers of those in the record that the labels were made from.
+    generation: that of the observations. highest_id: of any track that the video has had, so that none is used twice.
+    settled: the questions that people have looked at, which are not asked again.
+    """
 
     video: VideoFacts
     class_names: list[str]
@@ -57,7 +64,11 @@ class Report(Versioned):
     seed_frames: list[int] = []
     review_frames: list[int] = []
     questions: list[Question] = []
+    settled: list[Question] = []
     reviewed: bool = False
+    submissions: list[int] = []
+    generation: int = 0
+    highest_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,36 @@ class Run:
     @property
     def model(self) -> Path:
         return self.folder / "model"
+
+    @property
+    def shown(self) -> Shown:
+        return Shown(self.tracks, frozenset(self.report.submissions), self.report.generation)
+
+    @property
+    def highest_id(self) -> int:
+        return max(self.report.highest_id, int(self.tracks.ids.max(initial=0)))
+
+    @property
+    def answers(self) -> list[Json]:
+        """People's answers to other controls. Each has its `track`, which is None for the whole video."""
+        path = self.folder / ANSWERS
+        return orjson.loads(path.read_bytes()) if path.exists() else []
+
+    def polygons_on(self, frames: Sequence[int]) -> Tracks:
+        """The boxes of these frames with their polygons, for a run that was read without them."""
+        return polygons.read(self.folder / "polygons.jsonl", self.tracks[np.isin(self.tracks.frames, frames)])
+
+    def observations(self) -> Observations:
+        if (self.folder / OBSERVATIONS).exists():
+            return Observations.load(self.folder / OBSERVATIONS)
+        video, tracks = self.report.video, polygons.read(self.folder / "polygons.jsonl", self.tracks)
+        return Observations.of_tracks(tracks, video.frames, (video.width, video.height))
+
+    def corrections(self) -> Corrections:
+        """A run of format 1 has no record. Its drawn boxes are all that it kept of what was said."""
+        if (self.folder / CORRECTIONS).exists():
+            return Corrections.load(self.folder / CORRECTIONS)
+        return Guidance(self.tracks[self.tracks.drawn].without_polygons()).as_corrections()
 
     def open_video(self) -> Video:
         video = open_video(self.report.video.path)
@@ -98,16 +139,36 @@ def staged(folder: Path) -> Iterator[Path]:
             return
         # The report goes last, so that a folder with a report is always whole.
         if (draft / REPORT).exists():
-            (folder / REPORT).unlink(missing_ok=True)
+            for name in (REPORT, ANSWERS, *PREVIEW_FILES):
+                (folder / name).unlink(missing_ok=True)
         for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == REPORT):
             if entry.is_dir():
                 shutil.rmtree(folder / entry.name, ignore_errors=True)
             entry.replace(folder / entry.name)
 
 
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other processes from writing a run into this folder meanwhile."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give a folder to write into.")
+    was_there, lock = folder.exists(), FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing into {folder}. Wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        (folder / ".lock").unlink(missing_ok=True)
+        lock.release()
+        if not was_there and not any(folder.iterdir()):
+            folder.rmdir()
+
+
 def check_free(folder: Path, *inputs: object) -> None:
     """A run may replace an earlier run's files, and nothing else."""
-    outputs = [folder / name for name in ("tracks.txt", "polygons.jsonl", "prediction.json", "model", REPORT)]
+    outputs = [folder / name for name in (*LABEL_FILES, OBSERVATIONS, CORRECTIONS, ANSWERS, "model", REPORT)]
     try:
         Report.load(folder / REPORT, "")
         at_risk = [
@@ -121,10 +182,13 @@ def check_free(folder: Path, *inputs: object) -> None:
         raise InputError(f"This would overwrite {at_risk[0]}. Choose another folder, or move that away.")
 
 
-def write_labels(folder: Path, video: Video, tracks: Tracks, score: float) -> None:
+def write_labels(folder: Path, video: Video, tracks: Tracks, score: float, answers: Sequence[Json] = ()) -> None:
     mot.write_tracks(folder / "tracks.txt", tracks)
+    provenance.write(folder / "provenance.csv", tracks)
+    if answers:
+        (folder / ANSWERS).write_bytes(orjson.dumps(answers, option=orjson.OPT_INDENT_2))
     polygons.write(folder / "polygons.jsonl", tracks, len(video))
-    prediction = label_studio.prediction(tracks, video, score)
+    prediction = label_studio.prediction(tracks, video, score, answers)
     (folder / "prediction.json").write_bytes(orjson.dumps(prediction))
 
 
@@ -137,5 +201,5 @@ def read_run(folder: Run | Path | str, *, with_polygons: bool = True) -> Run:
         return folder
     folder = Path(folder)
     report = Report.load(folder / REPORT, "Give the folder of a run.")
-    tracks = mot.read_tracks(folder / "tracks.txt", report.class_names)
+    tracks = provenance.read(folder / "provenance.csv", mot.read_tracks(folder / "tracks.txt", report.class_names))
     return Run(folder, polygons.read(folder / "polygons.jsonl", tracks) if with_polygons else tracks, report)

@@ -1,56 +1,115 @@
-"""The labelling pass: a detector and a video in, a run's files out."""
+"""Write a run from observations and corrections. This needs no model, so a correction is answered in seconds."""
 
+import json
+import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from popcat.core.tracks import Tracks
-from popcat.corrections.guidance import Guidance
-from popcat.detect.known import Known
-from popcat.detect.observe import observe, stride_for
-from popcat.detect.protocol import Detector
+from popcat.corrections import fixes
+from popcat.corrections.occlusion import out_of_sight
+from popcat.corrections.record import Corrections
+from popcat.corrections.said import Said
+from popcat.detect.observations import Observations
+from popcat.formats.video_regions import Json
 from popcat.progress import Progress
-from popcat.runs.folder import Report, VideoFacts, write_labels, write_report
-from popcat.settings import Settings
-from popcat.tracking.doubt import frames_to_check
-from popcat.tracking.tracker import build_tracks
+from popcat.propagate.follow import follow
+from popcat.runs.folder import CORRECTIONS, OBSERVATIONS, Report, Run, VideoFacts, staged, write_labels, write_report
+from popcat.tracking.labels import label_video
+from popcat.tracking.questions import Question, questions
 from popcat.video import Video
 
+LONGEST_FOLLOW = 450  # Frames each way that flow takes a new object: any short clip, and seconds of decoding.
 
-def label(
-    video: Video,
-    detector: Detector,
-    guidance: Guidance,
-    propagated: Tracks,
+
+def correct(
+    run: Run | None, corrections: Corrections, video: Video, out: Path, progress: Progress, earlier: Run | None = None
+) -> Run:
+    """Apply the corrections to a run's saved observations. With no run, the labels are just what people said.
+
+    Tracks keep their ids from the `earlier` result, which by default is `run` itself.
+    """
+    with progress.stage("correct"):
+        seen = run.observations() if run else Observations.of_tracks(Tracks.of(), len(video), video.size_wh)
+        if earlier:
+            seen = replace(seen, followed=seen.followed + earlier.observations().followed)
+        earlier = earlier or run
+        if earlier:
+            seen = with_drawn_boxes_followed(seen, corrections.said, earlier.tracks, video)
+    about = run.report if run else Report(video=VideoFacts.of(video), class_names=[])
+    with staged(out) as folder:
+        if run and run.model.is_dir() and out != run.folder:
+            shutil.copytree(run.model, folder / "model")
+        tracks, report = write_run(folder, video, seen, corrections, earlier, about, progress)
+    return Run(out, tracks, report)
+
+
+def with_drawn_boxes_followed(seen: Observations, said: Said, tracks: Tracks, video: Video) -> Observations:
+    """Measure where flow takes each box that has been drawn since: a little way for a fix, and far for a new object."""
+    held = said.labelled
+    drawn = held[held.drawn][seen.followed.lacks(held[held.drawn])]
+    if not len(drawn) or said.is_finished(np.arange(len(video))).all():
+        return seen
+    # From a hidden object, flow would follow whatever is in front.
+    others = held[held.vouched & ~held.among(drawn)]
+    hidden = out_of_sight(drawn, others, video)[: len(drawn)]
+    reach = np.where(hidden, 0, np.where(drawn.among(tracks), fixes.REACH, LONGEST_FOLLOW))
+    return replace(seen, followed=seen.followed + follow(video, drawn, reach, seen.frames))
+
+
+def write_run(
     folder: Path,
-    settings: Settings,
+    video: Video,
+    seen: Observations,
+    corrections: Corrections,
+    earlier: Run | None,
+    about: Report,
     progress: Progress,
-    **facts: Any,
 ) -> tuple[Tracks, Report]:
-    """`facts` are further fields of the report."""
-    drawn = np.unique(guidance.seeds.frames)
-    with progress.stage("label") as advance:
-        frames = [*range(0, len(video), stride_for(detector.speed, video)), len(video) - 1, *drawn]
-        seen = observe(video, detector, frames, Known(guidance.seeds, propagated, guidance.previous), advance)
-        tracks = build_tracks(seen, guidance, only_seeded=settings.only_seeded and len(drawn) > 0)
-        tracks = (
-            tracks.boxed_in() if seen.boxes.has_polygon.any() and not settings.boxes_only else tracks.without_polygons()
-        )
+    """`about` says how the observations were made. Its fields on the labels are filled in here."""
+    said, highest_id = corrections.said, earlier.highest_id if earlier else 0
+    with progress.stage("track"):
+        shown, only_seeded = earlier.shown if earlier else None, bool(about.settings.get("only_seeded"))
+        tracks = label_video(seen, corrections, shown, highest_id=highest_id, only_seeded=only_seeded)
+        tracks = tracks.without_polygons() if about.settings.get("boxes_only") else tracks
+        settled = _settled(earlier, corrections)
+        asked = questions(seen, tracks, said, settled, only_seeded=only_seeded)
+    reviewed = bool(said.is_finished(np.arange(len(video))).all())
+    score = 1.0 if reviewed else round(float(tracks.scores.mean()), 3) if len(tracks) else 0.0
     with progress.stage("write"):
-        score = round(float(tracks.scores.mean()), 3) if len(tracks) else 0.0
-        to_check = frames_to_check(seen, tracks, drawn)
-        write_labels(folder, video, tracks, score)
-    report = Report(
-        video=VideoFacts.of(video),
-        class_names=list(tracks.class_names),
-        settings=settings.model_dump(mode="json"),
-        seconds={stage: round(seconds, 2) for stage, seconds in progress.seconds.items()},
-        notes=progress.notes,
-        score=score,
-        seed_frames=(drawn + 1).tolist(),
-        review_frames=[frame + 1 for frame in to_check],
-        **facts,
-    )
+        write_labels(folder, video, tracks, score, answers_for(tracks, said))
+        seen.save(folder / OBSERVATIONS)
+        corrections.save(folder / CORRECTIONS)
+    fields = {
+        "class_names": list(tracks.class_names),
+        "seconds": about.seconds | {stage: round(seconds, 2) for stage, seconds in progress.seconds.items()},
+        "notes": list(dict.fromkeys([*about.notes, *progress.notes])),
+        "score": score,
+        "seed_frames": (np.unique(tracks.frames[tracks.drawn]) + 1).tolist(),
+        "review_frames": list(dict.fromkeys(question.frame for question in asked)),
+        "questions": asked,
+        "settled": settled,
+        "reviewed": reviewed,
+        "submissions": sorted(corrections.numbers),
+        "generation": seen.generation,
+        "highest_id": max(highest_id, said.highest_id, int(tracks.ids.max(initial=0))),
+    }
+    report = about.model_copy(update=fields)
     write_report(folder, report)
     return tracks, report
+
+
+def _settled(earlier: Run | None, corrections: Corrections) -> list[Question]:
+    """A question counts as looked at once someone has submitted the result that asked it."""
+    if earlier is None:
+        return []
+    known = frozenset(earlier.report.submissions)
+    spans = [s.span for s in corrections.unknown_to(known) if s.span is not None and s.built_on >= known]
+    return [*earlier.report.settled, *(q for q in earlier.report.questions if any(q.frame - 1 in s for s in spans))]
+
+
+def answers_for(tracks: Tracks, said: Said) -> list[Json]:
+    alive = {None, *np.unique(tracks.ids).tolist()}
+    return [{"track": id_, **json.loads(answer)} for (id_, _), answer in said.answers.items() if id_ in alive]

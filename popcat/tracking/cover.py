@@ -4,7 +4,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 
 SOLID = 0.5  # The least score of a box that can hide another.
 

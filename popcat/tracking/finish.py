@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.sampling import nearest
-from popcat.core.tracks import NO_ID, Tracks
-from popcat.detect.observe import Observations
+from popcat.core.tracks import NO_ID, Provenance, Tracks
+from popcat.detect.observations import Observations
 
 LONGEST_BRIDGE = 120  # Frames. Past this the object keeps its id, but counts as not visible.
 LEAST_INSIDE = 0.5
@@ -89,7 +89,11 @@ def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
     track = Tracks.of(
         path, frames=frames, scores=np.where(bridged, BRIDGED_SCORE, 1) * scores, class_names=found.class_names
     )
-    track = track.changed(ids=found.ids[before], classes=np.bincount(found.classes, found.scores).argmax())
+    track = track.changed(
+        provenance=np.where(bridged, Provenance.BRIDGED, Provenance.DETECTED),
+        ids=found.ids[before],
+        classes=np.bincount(found.classes, found.scores).argmax(),
+    )
     return with_polygons_from(track[visible & (boxes.sizes(path).min(axis=1) >= 1)], found)
 
 

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import NO_ID
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 from popcat.tracking.join_scorer import Ends, JoinScorer
 from popcat.tracking.likeness import Likeness
 
@@ -59,7 +59,7 @@ def _best_chains(
 ) -> list[list[int]]:
     """The numbers of the pieces in each track. A piece goes on to another, to itself if it is clutter, or ends."""
     found, count, own = scorer.seen.boxes, len(pieces), np.arange(len(pieces))
-    before, after, odds = scorer.joins(ends, starts, Likeness(scorer.seen.looks, found.frames, tracks), longest)
+    before, after, odds = scorer.joins(ends, starts, Likeness(scorer.seen.appearances, found.frames, tracks), longest)
     # A piece that is worth as much as one box of the usual score is never clutter.
     worth = np.where(found.ids == NO_ID, (found.scores / np.median(found.scores[np.concatenate(pieces)])) ** 4, 1)
     clutter = CLUTTER * np.array([1 - worth[rows].sum() for rows in pieces])

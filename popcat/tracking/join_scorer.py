@@ -10,7 +10,7 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import NO_ID
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 from popcat.tracking.cover import Cover
 from popcat.tracking.likeness import MOST_EVIDENCE, Likeness
 
@@ -83,8 +83,8 @@ class JoinScorer:
             # Damped, so that a piece of two or three boxes is not trusted for its heading.
             velocity=(self.steady[inner] - self.steady[tip]) * (span / (span**2 + 4.0))[:, None],
             log_size=np.array([sizes[rows].mean(axis=0) for rows in near]),
-            look=np.array([self.clearness[rows] @ seen.looks[rows] for rows in far]) / support[:, None],
-            pose=seen.looks[tip].astype(np.float32),
+            look=np.array([self.clearness[rows] @ seen.appearances[rows] for rows in far]) / support[:, None],
+            pose=seen.appearances[tip].astype(np.float32),
             trust=support / (support + HALF_TRUSTED),
             at_edge=at_edge < 0.99,
             crossing_edge=(at_edge < 0.99) & (boxes.share_inside(beyond, seen.size_wh) < 0.5),

@@ -5,12 +5,12 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.sampling import nearest
-from popcat.core.tracks import Tracks
+from popcat.core.tracks import Provenance, Tracks
 
-SLIVER = 0.45  # Of the object's whole width or height.
+SLIVER = 0.45  # Of the object's whole width or height: people start to label at about half.
 HELD_DRIFT = 0.4  # A drawn box is held for as long as a typical object takes to move this share of its size.
-LONGEST_HOLD = 40  # Frames.
-HELD_SCORE = 0.3
+LONGEST_HOLD = 40  # Frames, so that a scene that hardly moves does not keep a slip for long.
+HELD_SCORE = 0.3  # Low, so that a track which is only this sorts first for review.
 
 
 def usual_sizes(found: Tracks, size_wh: tuple[int, int]) -> Array:
@@ -33,16 +33,16 @@ def without_slivers(track: Tracks, usual: Array, size_wh: tuple[int, int]) -> Tr
 
 def held_boxes(named: Tracks, frame_count: int, size_wh: tuple[int, int]) -> Tracks:
     """Copies of each drawn box for the frames beside it on which its track has none, as when the object is hidden."""
-    by_track = named[np.lexsort((named.frames, named.ids))]
+    by_track = named[np.argsort(named.keys, kind="stable")]
     moves = (np.abs(np.diff(boxes.centres(by_track.xyxy), axis=0)) / boxes.sizes(by_track.xyxy[1:])).sum(axis=1)
     moves = moves[(np.diff(by_track.ids) == 0) & (np.diff(by_track.frames) == 1)]
     reach = int(min(HELD_DRIFT / max(np.median(moves), 1e-6), LONGEST_HOLD)) if len(moves) else 0
-    drawn = (named.scores == 1) & boxes.clear_of_edge(named.xyxy, size_wh)
+    drawn = named.drawn & boxes.clear_of_edge(named.xyxy, size_wh)
     parts = [named[:0]]
     for _, track in named[np.isin(named.ids, named.ids[drawn])].by_id():
         frames = np.arange(max(track.frames[0] - reach, 0), min(track.frames[-1] + reach + 1, frame_count))
         source = track[nearest(track.frames, frames)]
         distance = np.abs(frames - source.frames)
-        held = (source.scores == 1) & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(source.xyxy, size_wh)
-        parts.append(source.changed(frames=frames, scores=HELD_SCORE)[held])
+        held = source.drawn & (distance > 0) & (distance <= reach) & boxes.clear_of_edge(source.xyxy, size_wh)
+        parts.append(source.changed(frames=frames, scores=HELD_SCORE, provenance=Provenance.BRIDGED)[held])
     return Tracks.concat(parts)

@@ -8,7 +8,7 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.matching import best_pairs
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 
 STRONG = 0.35
 LEAST_OVERLAP = 0.45

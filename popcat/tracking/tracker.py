@@ -1,50 +1,49 @@
-"""The one tracker: sightings in, finished tracks out."""
+"""The one tracker: observations in, smooth tracks out. `popcat.tracking.labels` then gives people the last word."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows
 from popcat.core.tracks import NO_ID, Tracks
-from popcat.corrections.guidance import Guidance
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 from popcat.tracking import finish, lifespans
-from popcat.tracking.identities import follow_seeds, name_tracks, without_rejected
 from popcat.tracking.join import join
-from popcat.tracking.likeness import Likeness
 from popcat.tracking.link import link
-from popcat.tracking.static_objects import fixtures
+from popcat.tracking.only_seeded import follow_seeds
+from popcat.tracking.static_objects import static_objects
 
 PIECE_SCORE = 0.3  # A piece that never reaches this is clutter.
-TRACK_SCORE = 0.45  # The better half of a track's boxes must average this.
-PEER_SHARE = 0.7  # And this share of what the usual track of its class does.
-END_SCORE = 0.25  # Weaker boxes are trimmed from both ends.
-SHORTEST = 3
-LONGEST_TAIL = 15  # Weak boxes that a drawn object keeps after its last firm one.
-SAME_OBJECT = 0.75  # A box that a stronger track covers this much, for most of its life, is a part of that object.
+TRACK_SCORE = 0.45  # The better half of a track's boxes must average this, as a real object is clear at times.
+PEER_SHARE = 0.7  # And this share of what the usual track of its class does, as each model has its own confidence.
+END_SCORE = 0.25  # Weaker boxes are trimmed from both ends, where nothing on the other side speaks for them.
+SHORTEST = 3  # Detections. A flicker on two frames is common, and on three is rare.
+LONGEST_TAIL = 15  # Weak boxes that a drawn object keeps after its last firm one, before flow would drift.
+PART_OF = 0.75  # A box that a stronger track covers this much is a part of that object.
+MOSTLY = 0.6  # A piece is dropped as a part if it is one for this share of its life, and not just while passing.
 
 
-def build_tracks(seen: Observations, guidance: Guidance, *, only_seeded: bool = False) -> Tracks:
-    seen = seen.only(without_rejected(seen.boxes, guidance) & ~fixtures(seen))
+def build_tracks(seen: Observations, *, only_seeded: bool = False) -> Tracks:
+    """`seen` comes from `popcat.tracking.evidence`. The tracks are numbered from 0, whatever ids people gave."""
+    seen = seen.only(~static_objects(seen))
+    said_ids = seen.boxes.ids
+    # From here on, only a drawn box has an id.
+    seen = replace(seen, boxes=seen.boxes.changed(ids=np.where(seen.boxes.drawn, said_ids, NO_ID)))
     linked = [rows for rows in link(seen) if seen.boxes.scores[rows].max() >= PIECE_SCORE]
-    pieces = _without_doubles(seen, [trimmed for rows in linked if len(trimmed := _trimmed(seen, rows))])
-    reviewed_as = np.r_[guidance.previous.ids, NO_ID][matching_rows(seen.boxes, guidance.previous)]
-    said_ids = np.where(seen.boxes.ids == NO_ID, reviewed_as, seen.boxes.ids)
+    firm_parts = [(rows, firm) for rows in linked if len(firm := _trimmed(seen, rows))]
+    pieces = _without_parts(seen, [firm for _, firm in firm_parts])
     tracks = _believable(seen, join(seen, pieces, said_ids), said_ids, 0 if only_seeded else PEER_SHARE)
     # A drawn object that the detector never finds again lives on for as long as flow carried it.
-    tails = {trimmed[-1]: rows[rows > trimmed[-1]] for rows in linked if len(trimmed := _trimmed(seen, rows))}
-    tracks = [np.r_[rows, tails.get(rows[-1], rows[:0])[: LONGEST_TAIL * _has_seed(seen, rows)]] for rows in tracks]
+    tails = {firm[-1]: rows[rows > firm[-1]][:LONGEST_TAIL] for rows, firm in firm_parts}
+    tracks = [np.append(rows, tails.get(rows[-1], rows[:0])) if _has_seed(seen, rows) else rows for rows in tracks]
     if only_seeded:
-        tracks = follow_seeds(seen, tracks, Likeness(seen.looks, seen.boxes.frames, tracks), guidance)
-    return _finished(seen, tracks, guidance) if tracks else seen.boxes[:0]
-
-
-def _finished(seen: Observations, tracks: list[Array], guidance: Guidance) -> Tracks:
+        tracks = follow_seeds(seen, tracks, said_ids)
+    if not tracks:
+        return seen.boxes[:0]
     xyxy, usual = finish.smoothed(seen, tracks), lifespans.usual_sizes(seen.boxes[np.concatenate(tracks)], seen.size_wh)
     filled = (lifespans.without_slivers(finish.filled(seen, xyxy, rows), usual, seen.size_wh) for rows in tracks)
-    named = name_tracks(list(filled), guidance)
-    held = lifespans.held_boxes(named, int(seen.frames[-1]) + 1, seen.size_wh)
-    return Tracks.concat([named, held[without_rejected(held, guidance)]]).in_order()
+    return Tracks.concat(track.changed(ids=number) for number, track in enumerate(filled))
 
 
 def _has_seed(seen: Observations, rows: Array) -> bool:
@@ -72,7 +71,7 @@ def _believable(seen: Observations, tracks: list[Array], said_ids: Array, peer_s
     return [rows for rows, is_firm in zip(tracks, firm, strict=True) if is_firm or _has_seed(seen, rows)]
 
 
-def _without_doubles(seen: Observations, pieces: list[Array]) -> list[Array]:
+def _without_parts(seen: Observations, pieces: list[Array]) -> list[Array]:
     found = seen.boxes
     strength = np.zeros(len(found))
     for rows in pieces:
@@ -82,5 +81,5 @@ def _without_doubles(seen: Observations, pieces: list[Array]) -> list[Array]:
         covered = boxes.coverage(found.xyxy[rows], found.xyxy[rows])
         rival = (strength[rows] > strength[rows, None]) & (found.scores[rows] > found.scores[rows, None])
         rival &= found.classes[rows] == found.classes[rows, None]
-        doubled[rows] = (rival & (np.maximum(covered, covered.T) >= SAME_OBJECT)).any(axis=1)
-    return [rows for rows in pieces if doubled[rows].mean() < 0.6 or _has_seed(seen, rows)]
+        doubled[rows] = (rival & (np.maximum(covered, covered.T) >= PART_OF)).any(axis=1)
+    return [rows for rows in pieces if doubled[rows].mean() < MOSTLY or _has_seed(seen, rows)]

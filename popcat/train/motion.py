@@ -6,7 +6,7 @@ from popcat.core import boxes
 from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 from popcat.models.model import ModelFacts
 from popcat.tracking import link
 from popcat.video.base import Timeline

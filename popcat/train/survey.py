@@ -1,5 +1,7 @@
 """Run a model in training over a sample of the video. Training reaches the labelling pass only through this module."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -7,13 +9,15 @@ from popcat.core.boxes import Array
 from popcat.core.sampling import spread
 from popcat.core.tracks import Tracks
 from popcat.corrections.guidance import Guidance
-from popcat.detect.known import Known
-from popcat.detect.observe import Observations, observe, stride_for
+from popcat.detect.observations import Observations
+from popcat.detect.observe import observe, stride_for
 from popcat.detect.protocol import Detector
 from popcat.detect.yolo import YoloDetector, torch_engine
 from popcat.models.model import Model
 from popcat.progress import Advance, unwatched
-from popcat.tracking.tracker import build_tracks
+from popcat.propagate.follow import Followed
+from popcat.tracking.evidence import with_what_was_said
+from popcat.tracking.labels import label_video
 from popcat.video import Video
 
 # Seven detections are enough to tell a track from a flicker; twelve such stretches cost about what training does.
@@ -35,9 +39,12 @@ def survey(
 ) -> tuple[Observations, Tracks]:
     """What the detector sees on these frames, and the tracks that this makes."""
     guidance = guidance or Guidance(Tracks.of())
-    known = Known(guidance.seeds, propagated or Tracks.of(), guidance.previous)
-    seen = observe(video, detector, frames, known, advance)
-    return seen, build_tracks(seen, guidance, only_seeded=only_seeded)
+    followed = Followed.of(guidance.seeds, guidance.seeds, propagated or Tracks.of())
+    seen = replace(observe(video, detector, frames, advance), followed=followed)
+    corrections = guidance.as_corrections()
+    tracks = label_video(seen, corrections, only_seeded=only_seeded).without_polygons()
+    said, held = corrections.said, corrections.said.labelled
+    return with_what_was_said(seen, held, followed.from_boxes(held[held.drawn]), said.rejected), tracks
 
 
 def box_detector(model: Model, device: torch.device) -> YoloDetector:

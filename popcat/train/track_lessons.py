@@ -11,7 +11,7 @@ from popcat.core.boxes import Array
 from popcat.core.matching import matching_rows
 from popcat.core.sampling import fully_visible, spread
 from popcat.core.tracks import Tracks
-from popcat.detect.observe import Observations
+from popcat.detect.observations import Observations
 from popcat.progress import Advance
 from popcat.refine.stage import Refiner
 from popcat.tracking import link
@@ -66,7 +66,7 @@ def _firm_ids(tracks: Tracks) -> list[int]:
     return [
         id_
         for id_, rows in tracks.by_id()
-        if rows.scores.max() == 1 or (len(rows) >= FIRM_LENGTH and rows.scores.mean() >= FIRM_SCORE)
+        if rows.vouched.any() or (len(rows) >= FIRM_LENGTH and rows.scores.mean() >= FIRM_SCORE)
     ]
 
 
@@ -92,7 +92,7 @@ def _worth_outlining(objects: Tracks, seen: Observations, most: int) -> Array:
     detection = matching_rows(objects, seen.boxes, OWN_DETECTION)
     clear = np.flatnonzero((detection >= 0) & fully_visible(objects, seen.size_wh))
     clear = clear[~seen.carried[detection[clear]]]
-    return clear[_most_varied(seen.looks[detection[clear]], objects.xyxy[clear], most)]
+    return clear[_most_varied(seen.appearances[detection[clear]], objects.xyxy[clear], most)]
 
 
 def _most_varied(appearance: Array, xyxy: Array, most: int) -> Array:

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 from popcat_backend.commands.demo import seed_regions, submit_seed
-from popcat_backend.jobs.deliver import in_config_labels
+from popcat_backend.review.prediction import in_config_labels
 
 import popcat
 from popcat import Tracks
@@ -30,7 +30,11 @@ def tracks_of(result, player):
 
 
 def newer_prediction(stack, project, task, than):
-    until(lambda: predictions(project, task)[-1]["id"] > than["id"] or status(project, task).startswith("failed"))
+    """The prediction once it has been answered, and any learning has ended."""
+    until(
+        lambda: predictions(project, task)[-1]["result"] != than["result"] or status(project, task).startswith("failed")
+    )
+    stack.settle()
     stack.wait_for(project, task)
     return predictions(project, task)[-1]
 
@@ -45,7 +49,7 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     (first,) = predictions(project, task)
     before = tracks_of(first["result"], player)
 
-    regions = {region["id"]: deepcopy(region) for region in first["result"]}
+    regions = {region["id"]: deepcopy(region) for region in box_regions(first["result"])}
     false = before[matching_rows(before, rail) >= 0].ids[0]
     del regions[f"track-{false}"]
     gear = visible[(visible.classes != 2) & (matching_rows(visible, before) >= 0)][[0]]
@@ -79,7 +83,7 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     assert len(brackets) and (matching_rows(Tracks.concat([gear, brackets]), after, 0.99) >= 0).all()
     assert after.ids[matching_rows(gear, after)[0]] == moved_id and false not in after.ids and late not in after.ids
     assert after[after.ids == early].frames.max() == spans[late][1]
-    assert [prediction["id"] for prediction in predictions(project, task)] == [first["id"], second["id"]]
+    assert [prediction["id"] for prediction in predictions(project, task)] == [first["id"]]
 
     submit(project, task, second["result"], done=True)
     stack.wait_for(project, task, "done")
@@ -103,23 +107,34 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     np.testing.assert_allclose(reviewed.tracks.xyxy, after.in_order().xyxy, atol=0.02)
 
 
-def test_training_is_coalesced_versioned_and_can_be_rolled_back(stack, clip):
-    project, stranger = stack.project(), stack.project()
+def retrieve(stack, project, task):
+    """As Retrieve Predictions does."""
+    selected = {"selectedItems": {"all": False, "included": [task]}}
+    project.api.post("/api/dm/actions/", selected, id="retrieve_tasks_predictions", project=project.id)
+    stack.settle()
+
+
+def test_training_is_coalesced_versioned_and_can_be_rolled_back(scripted, clip):
+    project, stranger = scripted.project(), scripted.project()
     tasks = [submit_seed(project, clip.path, clip.seeds) for _ in range(3)]
     waiting, untouched = upload(project, clip.path), upload(stranger, clip.path)
     theirs = project.api.post("/api/predictions/", {"task": tasks[2], "result": [], "model_version": "theirs"})
     for task in tasks:
-        stack.wait_for(project, task)
+        scripted.wait_for(project, task)
     for id_, owner in ((waiting, project), (untouched, stranger)):
         owner.api.get(f"/api/tasks/{id_}/")
-    stack.settle()
+    scripted.settle()
     assert not predictions(project, waiting)
 
     accept = {"selectedItems": {"all": False, "included": tasks[:2]}, "model_version": ["popcat-0"]}
     project.api.post("/api/dm/actions/", accept, id="predictions_to_annotations", project=project.id)
     until(lambda: predictions(project, waiting))
-    stack.settle()
-    assert [status(project, task) for task in tasks[:2]] == ["done.", "done."] and stack.started(project, "train") == 1
+    scripted.settle()
+    assert [status(project, task) for task in tasks[:2]] == ["done.", "done."] and scripted.started(
+        project, "train"
+    ) == 1
+    assert [p["model_version"] for p in predictions(project, tasks[2])] == ["theirs", "popcat-0"]
+    retrieve(scripted, project, tasks[2])
     assert [p["model_version"] for p in predictions(project, tasks[2])] == ["theirs", "popcat-1"]
     assert predictions(project, tasks[2])[0]["id"] == theirs["id"] and not predictions(stranger, untouched)
 
@@ -127,27 +142,29 @@ def test_training_is_coalesced_versioned_and_can_be_rolled_back(stack, clip):
     project.api.patch(f"/api/projects/{project.id}/", {"label_config": video_config([*KINDS, "bolt"])})
     submit(project, waiting, [], was_cancelled=True)
     bolts = submit_seed(project, clip.path, clip.seeds.changed(classes=0, class_names=("bolt",)))
-    stack.wait_for(project, bolts)
+    scripted.wait_for(project, bolts)
     project.api.call("DELETE", f"/api/annotations/{max(a['id'] for a in project.annotations(tasks[1]))}/")
     until(lambda: len(project.folder.models()) == 2)
-    stack.settle()
+    scripted.settle()
     record = project.folder.models()[1]
     assert set(record.trained_on) == {*tasks, bolts} and "too few" in record.decision
     assert status(project, tasks[1]).startswith("ready")
+    retrieve(scripted, project, waiting)
     assert [p["model_version"] for p in predictions(project, waiting)] == ["popcat-2"]
 
-    assert "*   2" in stack.run("models", "list", project.id).stdout
-    assert "Model 1 is in use" in stack.run("models", "rollback", project.id).stdout
-    until(lambda: [p["model_version"] for p in predictions(project, waiting)] == ["popcat-1"])
-    stack.settle()
+    assert "*   2" in scripted.run("models", "list", project.id).stdout
+    assert "Model 1 is in use" in scripted.run("models", "rollback", project.id).stdout
+    scripted.backlog.redis.flushall()  # Or it takes this for a repeat of the last request for this model.
+    retrieve(scripted, project, waiting)
+    assert [p["model_version"] for p in predictions(project, waiting)] == ["popcat-1"]
 
 
-def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(stack, tmp_path):
+def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(scripted, tmp_path):
     long = Clip.make(tmp_path, Conveyor(frames=200, size_wh=(160, 96), parts=4))
-    project = stack.project(segment_tracks=2, polygon_frames=0)
+    project = scripted.project(segment_tracks=2, polygon_frames=0)
     seeds = long.truth[np.isin(long.truth.frames, (0, 95, 105, 199))].without_polygons()
     task = submit_seed(project, long.path, seeds)
-    assert "Review them in tasks" in stack.wait_for(project, task)
+    assert scripted.wait_for(project, task).startswith("ready")
     parts = [row["id"] for row in project.api.tasks(project.id, "id,data") if row["data"].get("segment_of") == task]
     assert len(parts) == 2 and not predictions(project, task)
     (first,), (second,) = (predictions(project, part) for part in parts)
@@ -155,22 +172,22 @@ def test_a_long_video_is_reviewed_in_segments_and_joined_on_export(stack, tmp_pa
     assert shown[0].frames.max() < 100 <= shown[1].frames.min()
 
     submit(project, parts[0], first["result"])
-    stack.wait_for(project, parts[0], "done")
-    submit(project, parts[1], second["result"][1:], done=True)
-    stack.wait_for(project, task, "done")
-    stack.run("export", "--project", project.id, "--out", tmp_path / "out")
+    scripted.wait_for(project, parts[0], "done")
+    submit(project, parts[1], [r for r in second["result"] if r["id"] != second["result"][0]["id"]], done=True)
+    scripted.wait_for(project, task, "done")
+    scripted.run("export", "--project", project.id, "--out", tmp_path / "out")
     (folder,) = (tmp_path / "out").iterdir()
     expected = Tracks.concat([shown[0], shown[1][shown[1].ids != shown[1].ids[0]]]).in_order()
     run = popcat.read_run(folder)
-    assert run.report.reviewed and run.tracks.ids.tolist() == expected.ids.tolist() and stack.started(project) == 1
+    assert run.report.reviewed and run.tracks.ids.tolist() == expected.ids.tolist() and scripted.started(project) == 1
     assert set(shown[0].ids) & set(shown[1].ids)
-    stack.settle()
+    scripted.settle()
 
 
-def test_label_studio_imports_our_export_and_labels_actions(stack, media, tmp_path):
+def test_label_studio_imports_our_export_and_labels_actions(scripted, media, tmp_path):
     clip = Clip.make(media / "actions", Conveyor(frames=50, size_wh=(160, 96), parts=4, fps=10))
     run = clip.as_run(tmp_path / "run", clip.truth.changed(classes=0, class_names=('=a, "b" ね',), scores=0.8))
-    out, api = popcat.export(run, "label-studio", tmp_path / "out"), stack.project().api
+    out, api = popcat.export(run, "label-studio", tmp_path / "out"), scripted.project().api
     imported = api.create_project("Imported", (out / "label_config.xml").read_text())
     api.post(f"/api/projects/{imported}/import", json.loads((out / "tasks.json").read_text()))
     (task,) = api.tasks(imported, "id,predictions")
@@ -178,12 +195,12 @@ def test_label_studio_imports_our_export_and_labels_actions(stack, media, tmp_pa
 
     folder = tmp_path / "set"
     sheet = popcat.prepare_actions([run.folder], ["walk", "wave"], folder, clip_seconds=5)
-    actions = int(stack.run("actions", "push", folder).stdout.split()[1])
+    actions = int(scripted.run("actions", "push", folder).stdout.split()[1])
     frame = next(task for task in api.tasks(actions, "id,data,predictions") if task["data"]["second"] == 3)
     result = frame["predictions"][0]["result"]
     chosen = result[0] | {"from_name": "actions", "type": "choices", "value": {"choices": ["wave", "walk"]}}
     api.post(f"/api/tasks/{frame['id']}/annotations/", {"result": [*result, chosen]})
-    assert stack.run("actions", "pull", folder, actions).stdout.startswith("1 keyframes")
+    assert scripted.run("actions", "pull", folder, actions).stdout.startswith("1 keyframes")
     person = type(sheet).read(folder).keyframes[1].people[0]
     assert (person.id, person.actions) == (sheet.keyframes[1].people[0].id, ["wave", "walk"])
     assert boxes.paired_iou(np.array(person.box), np.array(sheet.keyframes[1].people[0].box)) > 0.999

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import popcat
-from popcat.batch import videos_in
+from popcat.api.batch import videos_in
 from popcat.cli import app
 from popcat.models import yolo
 from popcat.models.model import Model, ModelFacts

@@ -11,7 +11,8 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.sampling import spread
-from popcat.runs.folder import Question, Run
+from popcat.runs.folder import Run
+from popcat.tracking.questions import Question
 from popcat.video.base import resized
 
 Content = dict[str, Any]

@@ -52,8 +52,8 @@ def ends_once(stack, project, task):
     stack.wait_for(project, task)
     stack.settle()
     (prediction,) = predictions(project, task)
-    assert revision_of(prediction["result"]) == TaskState.read(project.folder.task(task)).wanted
-    assert not [path for path in project.folder.task(task).rglob("*") if path.name.startswith((".", "checkpoint"))]
+    assert revision_of(prediction["result"]) == TaskState.read(project.folder.task(task)).delivered
+    assert not [path for path in project.folder.task(task).rglob("*") if path.name.startswith((".", "work"))]
     return prediction
 
 
@@ -173,8 +173,8 @@ def test_the_seed_changes_and_tasks_and_projects_are_deleted_mid_job(team, tiny)
 def test_the_disk_is_full(team, tiny):
     project = team.project()
     with ExitStack() as held:
-        task = seeded_and_held(team, project, tiny, held)
-        (draft,) = project.folder.task(task).glob("revisions/.*/draft")
+        task = seeded_and_held(team, project, tiny, held, "label")
+        (draft,) = project.folder.task(task).glob("work-*/.run-*/draft")
         (draft / "tracks.txt").symlink_to("/dev/full")
     assert "disk is full" in team.wait_for(project, task, "waiting to try again")
     assert not predictions(project, task)

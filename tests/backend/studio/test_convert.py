@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from popcat_backend.commands import convert as module
 from popcat_backend.commands.convert import MB, convert, convert_to_file
-from popcat_backend.jobs.sync import WAITING
+from popcat_backend.review.status import WAITING
 
 from popcat.errors import InputError
 from popcat.video import open_video

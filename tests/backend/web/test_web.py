@@ -8,6 +8,7 @@ from popcat_backend.config import Config
 from popcat_backend.queue.backlog import Work
 from popcat_backend.storage.folders import ProjectFolder
 from popcat_backend.storage.records import Posted, TaskState
+from popcat_backend.storage.task_folder import TaskFolder
 from popcat_backend.studio.controls import read_controls
 from popcat_backend.studio.settings import read_settings
 from popcat_backend.web import app
@@ -72,8 +73,10 @@ def test_a_seed_goes_ahead_of_bulk_work(bare):
 def test_predict_returns_only_a_result_that_the_task_has_lost(bare):
     client, folder = app.create_app(bare.config).test_client(), ProjectFolder(bare.config.data_dir, 3, 99)
     for task in (1, 2):
-        TaskState(wanted="k", delivered="k").write(folder.task(task))
-        Posted(regions=[{"id": "a"}], score=0.5, model_version="popcat-0").write(folder.revision(task, "k"))
+        TaskState(delivered="k").write(folder.task(task))
+        Posted(regions=[{"id": "a"}], score=0.5, model_version="popcat-0").write(
+            TaskFolder(folder.task(task)).revision("k")
+        )
     tasks = [{"id": 1, "predictions": []}, {"id": 2, "predictions": [{"model_version": "popcat-0"}]}, {"id": 3}]
     first, again = (client.post("/predict", json={"project": "3.99", "tasks": tasks}).json["results"] for _ in range(2))
     assert first == [{"result": [{"id": "a"}], "score": 0.5, "model_version": "popcat-0"}, [], []]

@@ -5,7 +5,8 @@ import pytest
 
 from popcat import InputError, Tracks
 from popcat.core import boxes
-from popcat.corrections.seeds import checked_seeds, with_size
+from popcat.core.tracks import Provenance
+from popcat.corrections.seeds import check_boxes, numbered, with_size
 from popcat.formats import cvat, label_studio, mot, polygons, yolo_text
 from popcat.formats.seeds import read_seeds
 from popcat.formats.video_regions import Player
@@ -82,7 +83,7 @@ def test_a_bad_file_gets_its_line_and_cause(read, text, message):
 def test_points_take_the_box_size(read, clip, text):
     assert rows_of(with_size(read(text), (10, 20))) == [(0, "object", [25, 30, 35, 50])]
     with pytest.raises(InputError, match="give a box size"):
-        checked_seeds(read(text), clip.video)
+        check_boxes(read(text), clip.video)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_points_take_the_box_size(read, clip, text):
 )
 def test_seeds_that_cannot_work(clip, seeds, message):
     with pytest.raises(InputError, match=message):
-        checked_seeds(seeds, clip.video)
+        check_boxes(seeds, clip.video)
 
 
 def test_a_label_in_another_letter_case_is_the_same_class(read):
@@ -107,8 +108,9 @@ def test_a_label_in_another_letter_case_is_the_same_class(read):
 
 
 def test_a_box_may_pass_the_edge_and_gets_an_id(clip):
-    seeds = checked_seeds(Tracks.of([[-10, -10, 20, 30], [50, 50, 60, 60]], ids=[-1, 5]), clip.video)
-    assert seeds.ids.tolist() == [5, 6] and seeds.xyxy[1].tolist() == [-10, -10, 20, 30]
+    seeds, new = numbered(Tracks.of([[-10, -10, 20, 30], [50, 50, 60, 60]], ids=[-1, 5]))
+    check_boxes(seeds, clip.video)
+    assert seeds.ids.tolist() == [6, 5] and new == {6} and seeds.xyxy[0].tolist() == [-10, -10, 20, 30]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -155,7 +157,7 @@ def test_cvat_images_and_keyframes(read):
 
 def test_label_studio_exports(read, clip):
     seeds = clip.truth.on_frame(20)
-    result = label_studio.regions(seeds, Player(clip.video, 24))
+    result = label_studio.regions(seeds.changed(provenance=Provenance.DRAWN), Player(clip.video, 24))
     for region in result:
         region["value"]["sequence"][0]["enabled"] = True
     skipped = {"result": [], "was_cancelled": True, "updated_at": "2"}

@@ -13,9 +13,10 @@ import popcat
 from benchmarks.browser import QUIET
 from popcat import Tracks
 from popcat.core import boxes
-from popcat.runs.folder import Question, write_report
+from popcat.runs.folder import write_report
 from popcat.runs.page import document
 from popcat.runs.page.content import colour_of
+from popcat.tracking.questions import Question
 from tests.clips import Clip, moving, number_in, numbered_video
 
 MARKUP = '</script><img src=x onerror="document.title=1">&amp; $style'

@@ -9,30 +9,30 @@ import pytest
 from popcat import Guidance, Tracks, open_video
 from popcat.core import boxes
 from popcat.core.matching import matching_rows
-from popcat.corrections.fixes import around_fixes
 from popcat.corrections.occlusion import in_sight
 from popcat.detect import appearance
-from popcat.detect.known import Known
-from popcat.detect.observe import Observations, observe
+from popcat.detect.observations import Observations
+from popcat.detect.observe import observe
 from popcat.progress import unwatched
-from popcat.runs.reruns import as_correction
-from popcat.tracking.doubt import frames_to_check
-from popcat.tracking.tracker import build_tracks
+from popcat.tracking.labels import label_video
 from popcat.video.write import write_video
 from tests.clips import moving
 
 NOTHING = Tracks.of()
 
 
-def sightings(*objects, seeds=NOTHING, frames=100, cut=None):
+def build_tracks(seen, guidance, unnamed=(), **options):
+    return label_video(seen, guidance.as_corrections(unnamed=frozenset(unnamed)), **options)
+
+
+def sightings(*objects, frames=100, cut=None):
     """Each object's id decides its look. Flow is not available."""
     found = Tracks.concat(objects).in_order()
     random = np.random.default_rng(0)
     looks = random.uniform(0, 200, (found.ids.max() + 1, appearance.SIZE))[found.ids] + random.normal(
         0, 2, (len(found), appearance.SIZE)
     )
-    seed = matching_rows(found, seeds, 0.9)
-    found = found.changed(ids=np.r_[seeds.ids, -1][seed], scores=np.where(seed >= 0, 1, found.scores))
+    found = found.changed(ids=-1)
     steps = np.arange(frames)
     per_box = found, np.full((len(found), 2), np.nan), looks, np.zeros(len(found), bool)
     return Observations(*per_box, steps, np.zeros((frames, 2)), steps >= (cut or frames), (640, 480))
@@ -78,7 +78,7 @@ def test_looks_decide_who_came_back():
 def test_a_long_gap_is_joined_where_another_object_hides_the_way(wall_y, pieces):
     before, after = moving(1, range(20), (100, 200), (0, 0)), moving(1, range(120, 140), (250, 200), (0, 0))
     seen = sightings(before, after, moving(2, range(140), (175, wall_y), (0, 0), (120, 80)), frames=140)
-    tracks = build_tracks(replace(seen, looks=np.zeros_like(seen.looks)), Guidance(NOTHING))
+    tracks = build_tracks(replace(seen, appearances=np.zeros_like(seen.appearances)), Guidance(NOTHING))
     assert len(spans(tracks)) == 1 + pieces
 
 
@@ -130,47 +130,20 @@ def test_a_track_far_weaker_than_others_of_its_class_is_left_out(name, kept):
 @pytest.mark.parametrize(("speed", "kept"), [(2, 1), (0, 2)])
 def test_an_undrawn_thing_that_never_moves_is_scenery_unless_the_drawn_ones_are_as_still(speed, kept):
     drawn = moving(1, range(100), (50, 50), (speed, 0))
-    seen = sightings(drawn, moving(2, range(100), (300, 300), (0, 0)), seeds=drawn[:1])
+    seen = sightings(drawn, moving(2, range(100), (300, 300), (0, 0)))
     assert len(spans(build_tracks(seen, Guidance(drawn[:1])))) == kept
-
-
-def test_a_reviewed_prediction_is_averaged_with_the_new_detections():
-    found = Tracks.of([[0, 0, 20, 20], [100, 0, 120, 20]], scores=0.5)
-    reviewed = Tracks.of([[4, 0, 24, 20], [200, 0, 220, 20]], ids=[1, 2], scores=0.9)
-    merged = Known(reviewed=reviewed).merged_with(found)
-    assert merged.xyxy[:, 0].tolist() == pytest.approx([4 * 0.9 / 1.4, 100, 200]) and (merged.ids == -1).all()
-    np.testing.assert_allclose(merged.scores, [0.7, 0.4, 0.54], rtol=1e-5)
-
-
-def test_a_fix_fades_out_over_the_frames_around_it():
-    track, other = moving(1, range(100), score=0.5), moving(2, range(100), (50, 200))
-    mended = around_fixes(Tracks.concat([track, other]), moving(1, [50], (50, 58)))
-    ours = mended[mended.ids == 1]
-    lowered = dict(zip(ours.frames.tolist(), (ours.xyxy[:, 1] - 35).tolist(), strict=True))
-    assert [lowered.get(frame) for frame in (34, 42, 49, 50, 58, 66)] == [0, 4, 7.5, None, 4, 0]
-    np.testing.assert_array_equal(mended[mended.ids == 2].xyxy, other.xyxy)
-
-
-def test_a_box_moved_to_another_place_takes_its_neighbours_away():
-    mended = around_fixes(moving(1, range(100)), moving(1, [50], (50, 200)))
-    assert mended.frames.tolist() == [*range(35), *range(66, 100)]
-
-
-def test_a_hidden_seed_leaves_the_detection_to_the_object_in_front():
-    front, behind = Tracks.of([0, 0, 40, 60], scores=0.8), Tracks.of([2, 0, 34, 50], ids=7)
-    assert Known(behind, reviewed=front).merged_with(front).ids.tolist() == [-1, 7]
 
 
 def test_a_bridge_passes_through_a_correction():
     track, fix = moving(1, [*range(30), *range(70, 100)]), moving(1, [50], (50, 80))
-    tracks = build_tracks(sightings(track, fix, seeds=fix), Guidance(fix, previous=track))
+    tracks = build_tracks(sightings(track, fix), Guidance(fix, previous=track))
     assert spans(tracks) == {1: (0, 99, 100)} and abs(tracks.on_frame(48).xyxy[0, 1] - fix.xyxy[0, 1]) < 4
 
 
 def test_a_held_box_does_not_return_where_it_was_removed():
     other, drawn = moving(1, range(100)), moving(2, [50], (300, 300), (0, 0))
     said = Guidance(drawn, rejected=moving(2, range(51, 100), (300, 300), (0, 0)))
-    first, last, _ = spans(build_tracks(sightings(other, drawn, seeds=drawn), said))[2]
+    first, last, _ = spans(build_tracks(sightings(other, drawn), said))[2]
     assert first < 50 == last
 
 
@@ -191,9 +164,9 @@ def test_jitter_is_smoothed_and_seeds_stay_exact():
     true = moving(1, range(100), step=(0, 0), size=(60, 60))
     noisy = true.changed(xyxy=true.xyxy + np.random.default_rng(0).normal(0, 1.5, (100, 4)))
     seeds = noisy[[0, 50]].changed(ids=[7, 8])
-    tracks = build_tracks(sightings(noisy, seeds=seeds), Guidance(seeds))
+    tracks = build_tracks(sightings(noisy), Guidance(seeds), unnamed=[7, 8])
     assert spans(tracks) == {7: (0, 99, 100)}
-    np.testing.assert_array_equal(tracks[tracks.scores == 1].xyxy, seeds.xyxy)
+    np.testing.assert_array_equal(tracks[tracks.drawn].xyxy, seeds.xyxy)
     sides = [np.abs(np.diff(rows.xyxy[:, 2:] - rows.xyxy[:, :2], axis=0)).mean() for rows in (tracks, noisy)]
     assert sides[0] < sides[1] / 3
 
@@ -202,7 +175,7 @@ def test_only_seeded_finds_its_object_again_among_others():
     target = [moving(1, range(30)), moving(1, range(260, 300), (500, 400), (0, 0))]
     others = [moving(2, range(300), (50, 200), (1, 0)), moving(3, range(100, 200), (50, 50), (0, 0))]
     seeds = moving(9, [0])
-    tracks = build_tracks(sightings(*target, *others, seeds=seeds, frames=300), Guidance(seeds), only_seeded=True)
+    tracks = build_tracks(sightings(*target, *others, frames=300), Guidance(seeds), only_seeded=True)
     assert spans(tracks) == {9: (0, 299, 70)}
 
 
@@ -217,17 +190,9 @@ def test_a_review_keeps_ids_removals_joins_and_splits():
             late.changed(ids=25),
         ]
     )
-    said = Guidance(NOTHING, previous, false.changed(ids=30), frozenset({23, 24, 25}))
+    said = Guidance(NOTHING, previous, false.changed(ids=30))
     tracks = build_tracks(sightings(kept, false, whole, early, late, moving(6, range(100), (500, 100), (0, 0))), said)
     assert spans(tracks) == {21: (0, 99, 100), 23: (0, 39, 40), 24: (40, 99, 60), 25: (0, 99, 40), 31: (0, 99, 100)}
-
-
-def test_a_seed_file_with_more_frames_corrects_the_earlier_run():
-    earlier = Tracks.concat([moving(1, range(50)), moving(2, range(50), (50, 150)), moving(3, range(50), (50, 250))])
-    seeds = Tracks.concat([moving(1, [0]), moving(-1, [30], (52, 150)), moving(3, [30], (400, 400))])
-    said = as_correction(seeds, earlier)
-    assert said.seeds.ids.tolist() == [1, 2, 3]
-    assert 3 not in said.previous.ids and len(set(said.previous.ids)) == 3 and 30 not in said.previous.frames
 
 
 def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed(tmp_path):
@@ -254,12 +219,6 @@ def test_a_correction_behind_a_sign_is_not_learnt_but_a_still_object_is(tmp_path
     assert (visible.seeds.ids.tolist(), hidden.ids.tolist(), hidden.frames.tolist()) == ([1, 2], [1], [30])
 
 
-def test_the_frame_to_check_is_where_the_doubt_is():
-    track = moving(1, range(100))
-    seen = sightings(track.changed(scores=np.where(abs(track.frames - 70) < 3, 0.3, 0.9)))
-    assert abs(frames_to_check(seen, build_tracks(seen, Guidance(NOTHING)), np.array([0]))[0] - 70) <= 2
-
-
 class Replay:
     """Reports the true boxes, except on the frames where it is blind."""
 
@@ -281,7 +240,7 @@ class Replay:
 @pytest.mark.parametrize("stride", [1, 4])
 def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
     frames = range(0, 45, stride)
-    seen = observe(clip.video, Replay(clip.truth, frames, blind=range(1, 9)), frames, Known(clip.seeds), unwatched)
+    seen = observe(clip.video, Replay(clip.truth, frames, blind=range(1, 9)), frames, unwatched)
     tracks = build_tracks(seen, Guidance(clip.seeds))
     match = matching_rows(clip.truth, tracks, 0.7)
     seeded = np.isin(clip.truth.ids, clip.seeds.ids)
@@ -291,5 +250,5 @@ def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
 def test_a_cut_is_seen_in_the_pictures(clip, tmp_path):
     pictures = [picture if frame < 10 else 255 - picture[::-1, ::-1] for frame, picture in clip.video.frames(range(20))]
     write_video(tmp_path / "cut.mp4", pictures, 30)
-    seen = observe(open_video(tmp_path / "cut.mp4"), Replay(clip.truth, range(20)), range(20), Known(), unwatched)
+    seen = observe(open_video(tmp_path / "cut.mp4"), Replay(clip.truth, range(20)), range(20), unwatched)
     assert np.flatnonzero(np.diff(seen.scenes)).tolist() == [9]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from popcat import pipeline
+from popcat.api.apply import apply
 from popcat.core.records import Versioned
 from popcat.errors import InputError, PopcatError
 from popcat.models.device import choose_device
@@ -61,7 +61,7 @@ def apply_many(
         raise InputError(f"{out} is a file or a single run. Choose another folder for the runs of several videos.")
     found = _find_videos([videos] if isinstance(videos, Path | str) else videos, progress)
     choose_device(settings.device)  # A fault that every video would meet is better told once.
-    load_model(model)
+    loaded = load_model(model)
     model_print = _fingerprint([Path(model) / WEIGHTS, Path(model) / FACTS])
     for number, video in enumerate(found, 1):
         heading = f"[{number}/{len(found)}] {video}"
@@ -73,7 +73,7 @@ def apply_many(
                 batch.skipped[video] = folder
             else:
                 progress.tell(heading)
-                pipeline.apply(model, video, folder, settings, progress=_OneVideo(progress))
+                apply(loaded, video, folder, settings, progress=_OneVideo(progress))
                 batch.labelled[video] = folder
                 if is_page(out / PAGE):
                     (out / PAGE).unlink()
@@ -154,7 +154,7 @@ def _reason_to_skip(receipt: Receipt, folder: Path) -> str | None:
     if not (folder / REPORT).exists():
         return None
     report = _report(folder)
-    if report.seed_frames or report.reviewed:
+    if report.seed_frames or report.submissions or report.reviewed:
         return f"{folder} has a person's boxes"
     if _receipt(folder) == receipt and report.video.path.exists():
         return f"{folder} is finished"

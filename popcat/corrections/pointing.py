@@ -1,0 +1,60 @@
+"""A track's box dragged onto another tracked object means "this is that object". Find where the ids went wrong."""
+
+import numpy as np
+
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import matching_rows, taken
+from popcat.core.sampling import nearest
+from popcat.core.tracks import Tracks
+from popcat.corrections.facts import END, EVERY_FRAME, Move
+
+ON_IT = 0.5  # IoU with the other track's box: a hurried drag keeps its own size, and lands only roughly.
+OFF_IT = 0.3  # IoU with its own old box, under which a drag is no longer a nudge where two objects cross.
+TOUCHING = 0.8  # The distance between two boxes, in their own sizes, within which a tracker can mix them up.
+COST_OF_A_FRAME = 0.02  # In those sizes, for each frame between a track's last box and the other's next.
+
+
+def pointed_at(drawn: Tracks, shown: Tracks) -> Array:
+    """For each drawn box, the row of another shown track that it was dragged onto, or -1."""
+    own, target = drawn.rows_in(shown), matching_rows(drawn, shown, ON_IT)
+    left_its_place = np.ones(len(drawn), bool)
+    left_its_place[own >= 0] = boxes.paired_iou(drawn.xyxy[own >= 0], shown.xyxy[own[own >= 0]]) < OFF_IT
+    is_tracked = np.isin(drawn.ids, shown.ids)
+    return np.where(left_its_place & is_tracked & (taken(shown.ids, target, 0) != drawn.ids), target, -1)
+
+
+def mend(tracks: Tracks, id_: int, other_id: int, frame: int) -> tuple[Move, ...]:
+    """The moves that give `id_` to the object which has `other_id` on this frame: a join, or a swap."""
+    ours, theirs = (tracks[tracks.ids == number].in_order() for number in (id_, other_id))
+    if not np.intersect1d(ours.frames, theirs.frames).size:
+        return (Move(other_id, EVERY_FRAME, id_),)
+    # A drawn box is a person's word on who is who, so the swap stops short of any.
+    anchors = np.concatenate([ours.frames[ours.drawn], theirs.frames[theirs.drawn]])
+    earlier, later = anchors[anchors < frame], anchors[anchors > frame]
+    distances = _distances(ours, theirs)
+    before = (theirs.frames > earlier.max(initial=-1)) & (theirs.frames <= frame)
+    after = (theirs.frames > frame) & (theirs.frames <= later.min(initial=END))
+    start, start_distance = _meeting(theirs.frames[before][::-1], distances[before][::-1], frame)
+    stop, stop_distance = _meeting(theirs.frames[after], distances[after], frame + 1)
+    went_wrong_before = len(earlier) > 0 or (not len(later) and start_distance <= max(stop_distance, TOUCHING))
+    swapped = range(start if went_wrong_before else 0, stop if len(later) or not went_wrong_before else END)
+    return Move(other_id, swapped, id_), Move(id_, swapped, other_id)
+
+
+def _distances(ours: Tracks, theirs: Tracks) -> Array:
+    """For each of their boxes, how far ours was from it."""
+    near = ours[nearest(ours.frames, theirs.frames)]
+    size = (boxes.sizes(near.xyxy) + boxes.sizes(theirs.xyxy)) / 2
+    apart = np.linalg.norm((boxes.centres(near.xyxy) - boxes.centres(theirs.xyxy)) / np.maximum(size, 1), axis=1)
+    return apart + COST_OF_A_FRAME * np.abs(near.frames - theirs.frames)
+
+
+def _meeting(frames: Array, distances: Array, otherwise: int) -> tuple[int, float]:
+    """The closest moment of the first meeting in this order of frames, or else of them all."""
+    if not len(frames):
+        return otherwise, np.inf
+    touching = distances <= TOUCHING
+    met_and_parted = np.logical_or.accumulate(np.logical_or.accumulate(touching) & ~touching)
+    best = np.where(met_and_parted, np.inf, distances).argmin()
+    return int(frames[best]), float(distances[best])

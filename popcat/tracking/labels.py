@@ -1,0 +1,188 @@
+"""The one function from observations and corrections to labels. Predictions, exports and training all use it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from popcat.core import boxes
+from popcat.core.boxes import Array
+from popcat.core.matching import matching_rows, neighbours_in_time, shared_frames, taken
+from popcat.core.tracks import NO_ID, Provenance, Tracks
+from popcat.corrections.edits import Shown
+from popcat.corrections.fragments import fragments_of
+from popcat.corrections.record import Corrections
+from popcat.corrections.said import FIXED, Said
+from popcat.detect.observations import Observations
+from popcat.tracking.evidence import with_what_was_said
+from popcat.tracking.identities import ids_for_the_rest, nearest_claims, same_objects
+from popcat.tracking.lifespans import held_boxes
+from popcat.tracking.polygons import with_polygons
+from popcat.tracking.tracker import SHORTEST, build_tracks
+
+SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an accepted one: two models err differently.
+DOUBLE = 0.4  # The share of a new box that a person's box covers, from which it is taken for the same object.
+FINISHED_SCORE = 0.99  # Only a drawn box scores 1.
+UNCONFIRMED_SCORE = 0.4  # For an accepted box that the tracker does not find, so that it sorts early for review.
+
+
+def label_video(
+    seen: Observations,
+    corrections: Corrections,
+    earlier: Shown | None = None,
+    *,
+    highest_id: int = 0,
+    only_seeded: bool = False,
+) -> Tracks:
+    """Track what was observed, then put in what people said, exactly. No picture is read.
+
+    Objects keep the ids that they have in the `earlier` result. New ones get ids above `highest_id`.
+    """
+    said, frame_count = corrections.said, int(seen.frames[-1]) + 1
+    last = corrections.renumbered(earlier.tracks.without_polygons(), earlier.known) if earlier else Tracks.of()
+    held = said.labelled
+    followed = seen.followed.from_boxes(held[held.drawn])
+    held = _at_their_real_size(held, followed)
+    last = last[~last.among(held) & ~last.among(said.rejected)]
+    if said.is_finished(np.arange(frame_count)).all():
+        found = seen.boxes[:0]
+    else:
+        # With `only_seeded`, an object stays wanted after its drawn box is removed from one frame.
+        wanted = last[np.isin(last.ids, list(said.classes) if only_seeded else [])]
+        vouched = Tracks.concat(
+            [held[held.vouched], wanted.changed(provenance=Provenance.ACCEPTED)]
+        ).with_used_classes()
+        found = _tracked(seen, vouched, followed, said.rejected, only_seeded and bool(said.classes))
+
+    # Removed boxes and the last result compete for the tracker's boxes, so that each goes to its own object.
+    vouched_rows = np.flatnonzero(held.vouched)
+    match = matching_rows(found, Tracks.concat([held[vouched_rows], last, said.rejected]))
+    stays = match < len(vouched_rows) + len(last)
+    found, match = found[stays], match[stays]
+    claims = taken(vouched_rows, np.where(match < len(vouched_rows), match, -1), -1)
+    last_ids = taken(last.ids, np.maximum(match - len(vouched_rows), -1), NO_ID)
+
+    merged = same_objects(found, claims, held, said.unnamed)
+    held, followed = merged.of(held), merged.of(followed)
+    highest_id = max(highest_id, said.highest_id, int(last.ids.max(initial=0)))
+    added = _added(found, claims, last_ids, held, said, seen.generation, highest_id)
+    held = _tightened(held, found, claims, said, seen.generation)
+    labels = _classified(Tracks.concat([held[held.vouched | ~held.among(added)], added]), said, seen.boxes.class_names)
+    copies = held_boxes(labels.without_polygons(), frame_count, seen.size_wh)
+    labels = Tracks.concat([labels, copies[_allowed(copies, said)]])
+    labels = with_polygons(labels, followed, seen.boxes).in_order()
+    check_facts(labels, held, said)
+    return labels
+
+
+def _tracked(seen: Observations, vouched: Tracks, followed: Tracks, rejected: Tracks, only_seeded: bool) -> Tracks:
+    """The tracker's result, in order of track and frame. Observations that are tracks already stay as they are."""
+    stored = seen.boxes[seen.boxes.ids != NO_ID].without_polygons()
+    evidence = with_what_was_said(seen.only(seen.boxes.ids == NO_ID), vouched, followed, rejected)
+    found = build_tracks(evidence, only_seeded=only_seeded)
+    stored = stored.changed(ids=np.unique(stored.ids, return_inverse=True)[1] + found.ids.max(initial=-1) + 1)
+    return Tracks.concat([found[matching_rows(found, stored) < 0], stored[np.argsort(stored.keys)]])
+
+
+def _at_their_real_size(held: Tracks, followed: Tracks) -> Tracks:
+    """A drawn point has the size that SAM found for it. For a drawn box, that size is its own."""
+    rows, xyxy = held.rows_in(followed), held.xyxy.copy()
+    sized = held.drawn & (rows >= 0) & ~held.has_polygon
+    sized[sized] = boxes.paired_iou(xyxy[sized], followed.xyxy[rows[sized]]) < 0.99
+    xyxy[sized] = followed.xyxy[rows[sized]]
+    return replace(held, xyxy=xyxy)
+
+
+def _added(
+    found: Tracks, claims: Array, last_ids: Array, held: Tracks, said: Said, generation: int, highest_id: int
+) -> Tracks:
+    """The tracker's boxes that nobody has spoken for, under their ids."""
+    nearest = nearest_claims(found, claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
+    was_shown, is_new = last_ids != NO_ID, claims < 0
+    # Where people have reviewed these very observations, only what they drew can have changed the picture.
+    grows = taken(said.generations, nearest, 0) == FIXED
+    is_new &= grows | was_shown | ~said.has_seen(found.frames, generation)
+    is_new &= ~said.is_finished(found.frames) & (was_shown | (matching_rows(found, said.rejected) < 0))
+    named = found.changed(ids=taken(held.ids, nearest, NO_ID))[is_new & (nearest >= 0)]
+
+    rest = is_new & (nearest < 0)
+    unseen = rest & ~np.isin(found.ids, found.ids[was_shown])
+    # A fix moves a track off its detections, which must not come back as another object.
+    doubles = unseen & said.has_seen(found.frames, 0)
+    doubles[doubles] = _overlapping(found[doubles], held)
+    everything = np.ones(len(found), bool)
+    length, rest_length, doubled = (np.bincount(found.ids, rows)[found.ids] for rows in (everything, rest, doubles))
+    rest &= (rest_length >= np.minimum(length, SHORTEST)) & (doubled <= rest_length / 2)
+    deleted = said.rejected[np.isin(said.rejected.ids, list(said.deleted))]
+    rest &= ~np.isin(found.ids, fragments_of(deleted, found[unseen]))
+    ids = ids_for_the_rest(found[rest], last_ids[rest], Tracks.concat([held, named]), highest_id)
+
+    added = Tracks.concat([named, found[rest].changed(ids=ids)])
+    return added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
+
+
+def _overlapping(rows: Tracks, others: Tracks) -> Array:
+    overlapping = np.zeros(len(rows), bool)
+    for ours, theirs in shared_frames(rows, others):
+        overlapping[ours] = boxes.coverage(rows.xyxy[ours], others.xyxy[theirs]).max(axis=1) >= DOUBLE
+    return overlapping
+
+
+def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:
+    """A gap that people saw and left in a track is filled only by a detection, or by a guess from a drawn box."""
+    before, after = (taken(held.provenance, rows, Provenance.DRAWN) for rows in neighbours_in_time(added, held))
+    in_gap = (before != Provenance.DRAWN) & (after != Provenance.DRAWN) & said.has_seen(added.frames, 0)
+    return (added.provenance == Provenance.BRIDGED) & in_gap
+
+
+def _allowed(rows: Tracks, said: Said) -> Array:
+    return ~said.is_finished(rows.frames) & ~rows.among(said.rejected) & (matching_rows(rows, said.rejected) < 0)
+
+
+def _tightened(held: Tracks, found: Tracks, claims: Array, said: Said, generation: int) -> Tracks:
+    """People's boxes with their scores. One that was left as an older model had it moves halfway to the newer's."""
+    rows, theirs = claims[claims >= 0], found[claims >= 0]
+    finished, xyxy, scores = said.is_finished(held.frames), held.xyxy.copy(), np.full(len(held), UNCONFIRMED_SCORE)
+    scores[rows] = theirs.scores
+    moves = (said.generations[rows] < generation) & ~finished[rows] & (theirs.provenance == Provenance.DETECTED)
+    moves &= boxes.paired_iou(xyxy[rows], theirs.xyxy) >= SAME_OBJECT
+    xyxy[rows[moves]] = (xyxy[rows[moves]] + theirs.xyxy[moves]) / 2
+    return held.changed(
+        xyxy=xyxy,
+        scores=np.where(held.drawn, 1, np.where(finished, FINISHED_SCORE, scores)),
+        provenance=np.where(finished & ~held.drawn, Provenance.ACCEPTED, held.provenance),
+    )
+
+
+def _classified(labels: Tracks, said: Said, detected: tuple[str, ...]) -> Tracks:
+    """One class for each track: the one that people gave it, or else the one that most of its boxes have."""
+    names = tuple(dict.fromkeys([*detected, *(labels.class_names[index] for index in np.unique(labels.classes))]))
+    ids, tracks = np.unique(labels.ids, return_inverse=True)
+    given = {track: said.classes[id_] for track, id_ in enumerate(ids.tolist()) if id_ in said.classes}
+    names = tuple(dict.fromkeys([*names, *given.values()])) or ("object",)
+    labels, votes = labels.with_class_names(names), np.zeros((len(ids), len(names)), int)
+    np.add.at(votes, (tracks, labels.classes), 1)
+    classes = votes.argmax(axis=1)
+    classes[list(given)] = [names.index(name) for name in given.values()]
+    return labels.changed(classes=classes[tracks])
+
+
+def check_facts(labels: Tracks, held: Tracks, said: Said) -> None:
+    """Fail loudly, rather than deliver labels that contradict a person. `held` is `said.boxes` under today's ids."""
+    rows = held.rows_in(labels)
+    if (rows < 0).any() or len(np.unique(labels.keys)) < len(labels):
+        raise RuntimeError("A box that a person drew or accepted is missing from the labels, or is there twice.")
+    ours, others = labels[rows], labels[~labels.among(held)]
+    exact = (said.generations == FIXED) & ~held.drawn
+    moved = held.vouched & (ours.xyxy != said.boxes.xyxy).any(axis=1)
+    outlines = zip(ours.polygons[held.has_polygon], held.polygons[held.has_polygon], strict=True)
+    holds = {
+        "drawn box": (ours.xyxy == held.xyxy)[held.drawn].all() and ours.drawn[held.drawn].all(),
+        "interpolated box": (ours.xyxy == said.boxes.xyxy)[exact].all(),
+        "accepted box": (boxes.paired_iou(ours.xyxy, said.boxes.xyxy) >= SAME_OBJECT)[moved & ~held.drawn].all(),
+        "outline": all(np.array_equal(*pair) for pair in outlines),
+        "class": (np.array(ours.class_names)[ours.classes] == np.array(held.class_names)[held.classes]).all(),
+        "deletion": not others.among(said.rejected).any(),
+        "Done": not said.is_finished(others.frames).any(),
+    }
+    if broken := [name for name, is_true in holds.items() if not is_true]:
+        raise RuntimeError(f"The labels contradict a person's {broken[0]}.")
