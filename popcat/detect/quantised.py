@@ -28,7 +28,9 @@ def quantised_engine(network: yolo.Network, samples: Sequence[Array]) -> Engine:
     nncf.set_log_level(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
         example = torch.from_numpy(calibration[0])
-        converted = openvino.convert_model(torch.export.export(yolo.Inference(network).cpu(), (example,)))
+        # Strict export, which is torch 2.6's default, fails on Ultralytics' TorchVision module.
+        exported = torch.export.export(yolo.Inference(network).cpu(), (example,), strict=False)
+        converted = openvino.convert_model(exported)
         converted.reshape(example.shape)
         options = {"subset_size": len(calibration), "preset": nncf.QuantizationPreset.MIXED}
         quantised = nncf.quantize(converted, nncf.Dataset(calibration), **options)
