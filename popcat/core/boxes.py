@@ -53,11 +53,14 @@ def share_inside(xyxy: Array, size_wh: tuple[int, int]) -> Array:
 
 def clear_of_edge(xyxy: Array, size_wh: tuple[int, int]) -> Array:
     """Which boxes are more than a pixel inside a picture of this size."""
-    return np.minimum(xyxy[:, :2], size_wh - xyxy[:, 2:]).min(axis=1) > 1
+    left, top, right, bottom = xyxy.T
+    return (left > 1) & (top > 1) & (right < size_wh[0] - 1) & (bottom < size_wh[1] - 1)
 
 
 def _intersection(a: Array, b: Array) -> Array:
-    return areas(np.concatenate([np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])], axis=-1))
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def paired_iou(a: Array, b: Array) -> Array:

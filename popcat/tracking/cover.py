@@ -6,7 +6,7 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.detect.observations import Observations
 
-SOLID = 0.5  # The least score of a box that can hide another.
+SOLID = 0.5  # The least score of a box that can hide another. A weaker one may not be there at all.
 
 
 class Cover:

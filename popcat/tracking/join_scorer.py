@@ -1,8 +1,9 @@
-"""The odds that one piece of track continues another, by where each was heading and what each looks like.
+"""The log odds that one piece of track continues another, by where each was heading and what each looks like.
 
-How erratic the motion is, and how telling the looks are, is measured on the pieces themselves.
+How erratic the motion is, and how telling appearance is, is measured on the pieces themselves.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,30 +15,37 @@ from popcat.detect.observations import Observations
 from popcat.tracking.cover import Cover
 from popcat.tracking.likeness import MOST_EVIDENCE, Likeness
 
-HEADING_ROWS = 12
-LOOK_ROWS = 100
+HEADING_ROWS = 12  # Boxes from an end that give its heading and size: enough to even out jitter, and still recent.
+APPEARANCE_ROWS = 100  # And its appearance, which changes slowly, and is often hidden near an end.
 WAYPOINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # Shares of a gap at which it is asked whether the object was hidden.
-HALF_TRUSTED = 0.5  # The summed clearness of a piece's boxes at which its look counts half.
+NEAR_EDGE = 1.2  # A box is at the edge if it would pass it at this size: detectors lose an object just before.
+HALF_TRUSTED = 0.5  # The summed clearness of a piece's boxes at which its appearance counts half.
 
 # Log odds.
 PRIOR = 7.0  # Before any evidence: objects seldom vanish or appear in mid-picture.
 AT_EDGE = -1.5  # They do at the edge.
 TURNED_BACK = -6.0  # One that has gone out of the picture is seldom the next to come in.
-OTHER_CLASS = -2.0
+OTHER_CLASS = -2.0  # A cost and no bar, as a detector wavers between classes on a half-hidden object.
 SAME_ID, OTHER_ID = 4.0, -3.0  # As the person numbered them, or left them numbered.
 GAP_COST = 1.5  # For each factor of e in the gap's length.
 
 SIZE_CHANGE, SHAPE_CHANGE = 0.25, 0.5  # The usual change of the diagonal's and of the aspect ratio's logarithm.
 STILL = 0.1  # The chance that an object stops while it is out of sight.
 SPREAD_FLOOR = 0.12  # The detector's own error, in object sizes.
-MOMENT = 3  # Examined frames.
+MOMENT = 3  # Examined frames. A gap this short is the detector's miss, and needs no explaining.
 POSE = 2.0  # Within a moment an object keeps its pose, which tells apart even those that look the same.
 _BLOCK = 256  # Ends judged at once, which bounds memory in a crowd.
 
 
 @dataclass(frozen=True)
 class Ends:
-    """The state of each piece at one of its ends."""
+    """The state of each piece at one of its ends.
+
+    centre, velocity: against the background, so without the camera's motion.
+    appearance: the mean over many boxes, and `trust`, from 0 to 1, how clearly they showed the object.
+    pose: the appearance of the very last box.
+    crossing_edge: at the picture's edge, and heading out of it (or at a start, come in from it).
+    """
 
     frame: Array
     scene: Array
@@ -46,17 +54,27 @@ class Ends:
     centre: Array
     velocity: Array
     log_size: Array
-    look: Array
+    appearance: Array
     pose: Array
     trust: Array
     at_edge: Array
     crossing_edge: Array
 
 
+@dataclass(frozen=True)
+class Joins:
+    """Pairs of pieces, by their numbers, and the log odds that `after` continues `before`."""
+
+    before: Array
+    after: Array
+    log_odds: Array
+
+
 class JoinScorer:
     def __init__(self, seen: Observations, pieces: list[Array], said_ids: Array) -> None:
         self.seen, self.said_ids, self.cover = seen, said_ids, Cover(seen, pieces)
         self.steady = boxes.centres(seen.boxes.xyxy) - seen.camera[seen.steps]
+        self.log_sizes = np.log(np.maximum(boxes.sizes(seen.boxes.xyxy), 1))
         self.wander, self.clearness = _wander(seen, self.steady, pieces), _clearness(seen, pieces)
         self.stride = int(np.median(np.diff(seen.frames))) if len(seen.frames) > 1 else 1
         # The area that each object has to itself: in a crowd, a newcomer near the spot is no surprise.
@@ -67,49 +85,50 @@ class JoinScorer:
 
     def starts(self, pieces: list[Array]) -> Ends:
         seen, found = self.seen, self.seen.boxes
-        near, far = ([rows[:most] for rows in pieces] for most in (HEADING_ROWS, LOOK_ROWS))
+        near, far = ([rows[:most] for rows in pieces] for most in (HEADING_ROWS, APPEARANCE_ROWS))
         tip, inner = np.array([rows[[0, -1]] for rows in near]).T
         xyxy, span = found.xyxy[tip], found.frames[inner] - found.frames[tip]
-        sizes = np.log(np.maximum(boxes.sizes(found.xyxy), 1))
         support = np.array([self.clearness[rows].sum() for rows in far])
-        at_edge = boxes.share_inside(boxes.from_centres(boxes.centres(xyxy), boxes.sizes(xyxy) * 1.2), seen.size_wh)
+        grown = boxes.from_centres(boxes.centres(xyxy), boxes.sizes(xyxy) * NEAR_EDGE)
+        at_edge = boxes.share_inside(grown, seen.size_wh) < 0.99
         beyond = xyxy + np.tile(boxes.centres(xyxy) - boxes.centres(found.xyxy[inner]), 2)
         return Ends(
             frame=found.frames[tip],
             scene=seen.scenes[np.searchsorted(seen.frames, found.frames[tip])],
             classes=found.classes[tip],
-            said_id=np.array([np.r_[ids[ids != NO_ID], NO_ID][0] for ids in (self.said_ids[rows] for rows in far)]),
+            said_id=np.array([_first_id(self.said_ids[rows]) for rows in far]),
             centre=self.steady[tip],
             # Damped, so that a piece of two or three boxes is not trusted for its heading.
             velocity=(self.steady[inner] - self.steady[tip]) * (span / (span**2 + 4.0))[:, None],
-            log_size=np.array([sizes[rows].mean(axis=0) for rows in near]),
-            look=np.array([self.clearness[rows] @ seen.appearances[rows] for rows in far]) / support[:, None],
+            log_size=np.array([self.log_sizes[rows].mean(axis=0) for rows in near]),
+            appearance=np.array([self.clearness[rows] @ seen.appearances[rows] for rows in far]) / support[:, None],
             pose=seen.appearances[tip].astype(np.float32),
             trust=support / (support + HALF_TRUSTED),
-            at_edge=at_edge < 0.99,
-            crossing_edge=(at_edge < 0.99) & (boxes.share_inside(beyond, seen.size_wh) < 0.5),
+            at_edge=at_edge,
+            crossing_edge=at_edge & (boxes.share_inside(beyond, seen.size_wh) < 0.5),
         )
 
-    def joins(self, ends: Ends, starts: Ends, likeness: Likeness, longest: int) -> tuple[Array, Array, Array]:
-        """The pairs of an end and a start that are more likely one object than not, and their log odds."""
-        order = np.argsort(starts.frame, kind="stable")
-        low, high = (
-            np.searchsorted(starts.frame[order], ends.frame + gap, "right") for gap in (0, longest + self.stride - 1)
-        )
-        parts = []
-        for block in np.array_split(np.arange(len(low)), len(low) // _BLOCK + 1):
-            a = np.repeat(block, (high - low)[block])
-            b = np.concatenate([order[low[end] : high[end]] for end in block])
+    def joins(self, ends: Ends, starts: Ends, tracks: list[Array], longest: int) -> Joins:
+        """The pairs of an end and a start that are more likely one object than not, at most `longest` frames apart.
+
+        What appearance is worth is learnt from `tracks`.
+        """
+        likeness = Likeness(self.seen.appearances, self.seen.boxes.frames, tracks)
+        befores, afters, all_odds = [], [], []
+        for a, b in _near_in_time(ends.frame, starts.frame, longest + self.stride - 1):
             odds = self._by_place(ends, starts, a, b)
+            # The other terms cost more, and are worked out only where appearance could make up for the place.
             possible = (odds > -MOST_EVIDENCE) & (ends.scene[a] == starts.scene[b])
             a, b, odds = a[possible], b[possible], odds[possible]
             odds += self._for_hiding(ends, starts, a, b)
-            odds += np.minimum(ends.trust[a], starts.trust[b]) * likeness.evidence(ends.look[a], starts.look[b])
+            trust = np.minimum(ends.trust[a], starts.trust[b])
+            odds += trust * likeness.evidence(ends.appearance[a], starts.appearance[b])
             brief = starts.frame[b] - ends.frame[a] <= MOMENT * self.stride
             odds += brief * POSE * likeness.resemblance(ends.pose[a], starts.pose[b])
-            parts.append((a[odds > 0], b[odds > 0], odds[odds > 0]))
-        before, after, odds = map(np.concatenate, zip(*parts, strict=True))
-        return before, after, odds
+            befores.append(a[odds > 0])
+            afters.append(b[odds > 0])
+            all_odds.append(odds[odds > 0])
+        return Joins(np.concatenate(befores), np.concatenate(afters), np.concatenate(all_odds))
 
     def _for_hiding(self, ends: Ends, starts: Ends, a: Array, b: Array) -> Array:
         """A gap is no sign of another object where the way from one piece to the next lies behind other boxes."""
@@ -141,7 +160,7 @@ class JoinScorer:
         density = (1 - STILL) * kept_going + STILL * density_for(np.zeros(2))
         odds = PRIOR + np.log(density * self.room / extent**2) - GAP_COST * np.log(gap)
         # A box changes shape as its object turns, but keeps about the same diagonal.
-        grown = (np.logaddexp(*(2 * new_size.T)) - np.logaddexp(*(2 * old_size.T))) / 2
+        grown = _log_diagonal(new_size) - _log_diagonal(old_size)
         reshaped = np.diff(old_size - new_size)[:, 0]
         odds -= 1.5 * np.log1p((grown / SIZE_CHANGE) ** 2) + 0.5 * np.log1p((reshaped / SHAPE_CHANGE) ** 2)
         odds += AT_EDGE * (ends.at_edge[a] | starts.at_edge[b])
@@ -151,8 +170,26 @@ class JoinScorer:
         return odds + both_said * np.where(ends.said_id[a] == starts.said_id[b], SAME_ID, OTHER_ID)
 
 
+def _near_in_time(end_frames: Array, start_frames: Array, longest: int) -> Iterator[tuple[Array, Array]]:
+    """In blocks, the numbers of each end and each start that follows it within so many frames."""
+    order = np.argsort(start_frames, kind="stable")
+    low = np.searchsorted(start_frames[order], end_frames, "right")
+    high = np.searchsorted(start_frames[order], end_frames + longest, "right")
+    for block in np.array_split(np.arange(len(end_frames)), len(end_frames) // _BLOCK + 1):
+        yield np.repeat(block, (high - low)[block]), np.concatenate([order[low[end] : high[end]] for end in block])
+
+
+def _first_id(ids: Array) -> int:
+    return int(ids[(ids != NO_ID).argmax()])
+
+
+def _log_diagonal(log_sizes: Array) -> Array:
+    return np.logaddexp(2 * log_sizes[:, 0], 2 * log_sizes[:, 1]) / 2
+
+
 def _wander(seen: Observations, steady: Array, pieces: list[Array]) -> float:
     """How far an object strays from its heading in a frame, in its own sizes."""
+    # A few made-up values decide where no piece is long enough to measure.
     frames, strays = seen.boxes.frames, [np.full(5, 0.03)]
     for rows in (rows for rows in pieces if len(rows) > 2 * HEADING_ROWS):
         a, b, c = rows[: -2 * HEADING_ROWS], rows[HEADING_ROWS:-HEADING_ROWS], rows[2 * HEADING_ROWS :]
