@@ -11,7 +11,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 
-MODEL_FIXTURES, SERVER_FIXTURES = {"trained", "stack"}, {"studio"}
+MODEL_FIXTURES, SERVER_FIXTURES = {"trained", "stack"}, {"studio", "browser", "chromium"}
 
 
 def pytest_configure(config):
