@@ -24,8 +24,9 @@ run: install .venv-label-studio/installed
 check: lint
 	$(PYTEST) --numprocesses 2 -m 'not model and not server'
 
+# Three processes keep two cores busy, as the backend's tests wait much of the time.
 test: lint install .venv-label-studio/installed browser
-	$(PYTEST) --numprocesses 2 --dist loadgroup
+	$(PYTEST) --numprocesses 3 --dist loadgroup
 
 # Slow, and not part of CI. CONTRIBUTING.md says what they need.
 test-deployments: install .venv-label-studio/installed browser

@@ -12,6 +12,8 @@ sys.dont_write_bytecode = False
 
 
 MODEL_FIXTURES, SERVER_FIXTURES = {"trained", "stack"}, {"studio", "browser", "chromium"}
+# The tests that share one of these stay in one process. Each process that needs a Label Studio starts its own.
+SHARED_FIXTURES = ("team", "stack", "scripted", "studio", "trained")
 
 
 def pytest_configure(config):
@@ -25,8 +27,7 @@ def pytest_collection_modifyitems(items):
         for marker, fixtures in (("model", MODEL_FIXTURES), ("server", SERVER_FIXTURES)):
             if fixtures & set(item.fixturenames):
                 item.add_marker(marker)
-        # Tests that share servers, or a trained model, stay in one process.
-        if shared := next((name for name in ("team", "studio", "trained") if name in item.fixturenames), None):
+        if shared := next((name for name in SHARED_FIXTURES if name in item.fixturenames), None):
             item.add_marker(pytest.mark.xdist_group(shared))
 
 

@@ -46,11 +46,12 @@ class Stack(ExitStack):
             "POPCAT_TRAIN_DELAY": "3",
             "POPCAT_DEVICE": "cpu",
             "POPCAT_URL": self.url,
+            "PYTHONPATH": str(SCRIPTED),
             "REDIS_URL": "",
             "BASIC_AUTH_PASS": "",
         } | variables
         if scripted:
-            self.variables |= {"PYTHONPATH": str(SCRIPTED), "HELD_STAGES": str(folder / "held")}
+            self.variables["HELD_STAGES"] = str(folder / "held")
 
     @property
     def config(self):

@@ -1,4 +1,4 @@
-"""Python runs this on starting, in each process of a `Stack(scripted=True)`, which puts this folder on PYTHONPATH."""
+"""Python runs this on starting, in each process of a `Stack`, which puts this folder on PYTHONPATH."""
 
 import os
 import sys
@@ -11,8 +11,8 @@ def refuse_fork(event, _arguments):
 
 if "popcat_backend.queue.worker" in sys.orig_argv:
     sys.addaudithook(refuse_fork)
-    os.nice = lambda _: 0  # Or whatever else runs on the machine would hold these short jobs up.
-    if sys.orig_argv[-1] == "heavy":
+    os.nice = lambda _: 0  # Or the tests that run meanwhile would leave the jobs no time.
+    if sys.orig_argv[-1] == "heavy" and "HELD_STAGES" in os.environ:
         import scripted_models
 
         scripted_models.install()
