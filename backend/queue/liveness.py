@@ -54,14 +54,18 @@ class Attempts:
 
 def living_workers(folder: DataFolder) -> list[str]:
     """The role of each."""
-    return [file.stem for file in folder.workers.glob("[a-z]*.*") if is_locked(file)]
+    return [file.name.partition("-")[0] for file in folder.workers.glob("*-*") if is_locked(file)]
 
 
-def worker_lock(folder: DataFolder, role: str) -> FileLock:
-    """Take the first lock of this role that no living worker holds."""
+@contextmanager
+def seated(folder: DataFolder, role: str) -> Iterator[str]:
+    """Hold the first seat of this role that no living worker holds. Yields its name, such as heavy-0."""
     for number in count():
-        lock = FileLock(folder.workers / f"{role}.{number}")
+        lock = FileLock(folder.workers / f"{role}-{number}", timeout=0)
         with suppress(Timeout):
-            lock.acquire(timeout=0)
+            lock.acquire()
             break
-    return lock
+    try:
+        yield f"{role}-{number}"
+    finally:
+        lock.release()

@@ -7,6 +7,7 @@ A job that crashes takes the worker with it: the worker is started again, and `l
 import gc
 import logging
 import os
+import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -17,8 +18,7 @@ import psutil
 from popcat_backend.config import Config
 from popcat_backend.logs import configure_logging
 from popcat_backend.queue.backlog import CHORE_QUEUES, HEAVY_QUEUES, QUICK_QUEUES, Backlog
-from popcat_backend.queue.liveness import Attempts, worker_lock
-from popcat_backend.storage.folders import DataFolder
+from popcat_backend.queue.liveness import Attempts, seated
 from redis import RedisError
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
@@ -55,9 +55,8 @@ class WarmWorker(SimpleWorker):
         """RQ's remote commands are for forked jobs, and the thread that listens for them can hold up an exit."""
 
     def request_stop(self, signum: Any, frame: Any) -> None:
-        """Leave now, where RQ would finish the job first. The job stays pending, and resumes."""
-        self.attempts.withdraw_own()
-        os._exit(0)
+        """RQ would finish the job first."""
+        leave(self.attempts)
 
     def execute_job(self, job: Any, queue: Any) -> None:
         super().execute_job(job, queue)
@@ -71,17 +70,23 @@ class WarmWorker(SimpleWorker):
             sys.exit(0)
 
 
-def warm_up(name: str, attempts: Attempts) -> None:
+def leave(attempts: Attempts) -> None:
+    """End now, as asked. A running job stays pending, and resumes."""
+    attempts.withdraw_own()
+    os._exit(0)
+
+
+def warm_up(role: Role, seat: str, attempts: Attempts) -> None:
     """Import what the jobs need. If that fails or kills the worker, it is left to a job, which can tell its user."""
-    warming = f"warming-{name}"
+    warming = f"warming-{seat}"
     if attempts.deaths(warming):
         attempts.forget(warming)
         return
     with attempts.marked(warming):
         try:
-            import_module("popcat_backend.jobs.run").import_jobs(with_models=ROLES[name].runs_models)
+            import_module("popcat_backend.jobs.run").import_jobs(with_models=role.runs_models)
         except Exception:
-            log.exception("The %s worker could not import its jobs.", name)
+            log.exception("The worker %s could not import its jobs.", seat)
 
 
 def wait_for_redis(backlog: Backlog) -> None:
@@ -101,9 +106,10 @@ def work(name: str) -> None:
     configure_logging()
     config, role = Config.load(), ROLES[name]
     backlog = Backlog(config, timeout=None)
-    with worker_lock(DataFolder(config.data_dir), name):
+    signal.signal(signal.SIGTERM, lambda *_: leave(backlog.attempts))
+    with seated(backlog.data, name) as seat:
         os.nice(role.niceness)
-        warm_up(name, backlog.attempts)
+        warm_up(role, seat, backlog.attempts)
         wait_for_redis(backlog)
         try:
             WarmWorker(role, backlog).work(logging_level="WARNING")

@@ -30,3 +30,14 @@ def test_after_an_import_has_killed_a_worker_the_next_one_takes_jobs(bare):
     worker.start()
     bare.backlog.submit(Work("scan", 10**9), "chores")
     until(lambda: "job=scan ended early" in bare.logged())
+
+
+def test_a_worker_still_warms_up_beside_another_and_after_being_stopped_at_it(bare):
+    slow = "import time; worker.import_module = lambda _name: print('warming', flush=True) or time.sleep(600)"
+    first = start_worker(bare, slow)
+    until(lambda: bare.logged().count("warming") == 1)
+    start_worker(bare, slow)
+    until(lambda: bare.logged().count("warming") == 2, 60)
+    first.stop()
+    first.start()
+    until(lambda: bare.logged().count("warming") == 3, 60)
