@@ -1,4 +1,4 @@
-"""Label many videos with one model: a run for each, in folders under one."""
+"""Label many videos with one model, loaded once: a run for each, in folders under one."""
 
 import hashlib
 import re

@@ -40,9 +40,11 @@ def names(paths):
 def test_a_bad_file_stops_nothing_and_is_named(model, videos, tmp_path, monkeypatch):
     (videos / "belt 3.mp4").write_bytes(b"not a video")
     (videos / "notes.txt").touch()
+    loads, load = [], yolo.load
+    monkeypatch.setattr(yolo, "load", lambda path: loads.append(path) or load(path))
     arguments = ["apply", str(model), str(videos), str(tmp_path / "missing.mp4"), "--out", str(tmp_path / "runs")]
     done = CliRunner().invoke(app, arguments)
-    assert isinstance(done.exception, popcat.PopcatError)
+    assert isinstance(done.exception, popcat.PopcatError) and len(loads) == 1
     assert "belt 3.mp4" in str(done.exception) and "missing.mp4" in str(done.exception)
     assert "2 labelled, 0 skipped and 2 failed" in done.stdout and "notes.txt" in done.stderr
     frames = {run.name: popcat.read_run(run).report.video.frames for run in (tmp_path / "runs").iterdir()}
@@ -59,13 +61,14 @@ def test_a_new_model_or_a_changed_video_is_not_finished_and_a_persons_run_is_kep
     popcat.preview(out, out)
     numbered_video(videos / "belt 2.mp4", count=4)
     assert names(popcat.apply_many(model, videos, out).labelled) == ["belt 2.mp4"]
-    assert not (out / "index.html").exists()
+    previews = [*out.rglob("index.html"), *out.rglob("preview.mp4"), *out.rglob("contact-sheet.jpg")]
+    assert names(path.parent for path in previews) == ["belt 10"] * 3
 
-    write_report(out / "belt 2", popcat.read_run(out / "belt 2").report.model_copy(update={"seed_frames": [1]}))
+    write_report(out / "belt 2", popcat.read_run(out / "belt 2").report.model_copy(update={"submissions": [1]}))
     other = shutil.copytree(model, tmp_path / "other")
     (other / "model.json").write_text(ModelFacts(frame_side=96).model_dump_json())
     assert names(popcat.apply_many(other, videos, out).labelled) == ["belt 10.MP4"]
-    assert popcat.read_run(out / "belt 2").report.seed_frames == [1]
+    assert popcat.read_run(out / "belt 2").report.submissions == [1]
 
 
 def test_each_video_keeps_its_own_run_when_names_clash_or_it_moves(model, videos, tmp_path):
