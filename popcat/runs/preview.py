@@ -87,6 +87,7 @@ def _draw_run(run: Run, advance: Advance) -> Content:
 
 def draw(picture: Array, objects: Tracks) -> None:
     """Draw each object's box, polygon and caption, in a colour that follows its id."""
+    captions = []
     for id_, box, polygon, index in zip(
         objects.ids.tolist(), objects.xyxy, objects.polygons, objects.classes, strict=True
     ):
@@ -96,7 +97,10 @@ def draw(picture: Array, objects: Tracks) -> None:
         if polygon is not None:
             cv2.polylines(picture, [(polygon - 0.5).round().astype(np.int32)], True, colour, 2)
         name = f": {objects.class_names[index]}" if len(objects.class_names) > 1 else ""
-        _caption(picture, f"{id_}{name}", (left, top), colour)
+        captions.append((f"{id_}{name}", (left, top), colour))
+    # Last, so that no neighbour's outline runs through an id.
+    for caption in captions:
+        _caption(picture, *caption)
 
 
 def _caption(picture: Array, text: str, corner_xy: tuple[int, int], colour: tuple[int, ...]) -> None:
