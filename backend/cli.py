@@ -57,7 +57,7 @@ def up(
     port: Annotated[int, Option(min=1, max=65535, help="Label Studio's, if it is free.")] = 8080,
     label_studio: Program = None,
 ) -> None:
-    """Run Label Studio and the backend on this machine, and keep their data."""
+    """Run Label Studio and the backend here, keeping their data."""
     from popcat_backend.commands.local_label_studio import PROGRAM
     from popcat_backend.commands.up import up
 
@@ -66,7 +66,7 @@ def up(
 
 @app.command()
 def serve(host: str = "127.0.0.1", port: Annotated[int, Option(min=1, max=65535)] = 9090) -> None:
-    """Run the web process, with workers and a private Redis unless REDIS_URL is set."""
+    """Run the backend. It has workers and a private Redis, unless REDIS_URL is set."""
     from popcat_backend.commands.serve import serve
 
     serve(Config.load(), host, port)
@@ -88,19 +88,19 @@ def connect(
     settings: Annotated[str | None, Option(help="The project's settings, as JSON.")] = None,
     url: BackendUrl = None,
 ) -> None:
-    """Create or configure a project: its label config, model connection and webhook."""
-    from popcat_backend.commands.connect import connect
+    """Create or configure a project. That sets its label config, model connection and webhook."""
+    from popcat_backend.commands.connect import connect, usual_url
     from popcat_backend.studio.api import LabelStudio
 
     config = _config()
-    id_ = connect(config, url or config.url, project, title, label or (), settings)
+    id_ = connect(config, url or usual_url(config, project), project, title, label or (), settings)
     api = LabelStudio(config)
     print(f"Project {id_} is connected: {api.public_url(id_) or api.url}/projects/{id_}/data")
 
 
 @app.command()
 def doctor(url: BackendUrl = None) -> None:
-    """Check Redis, the workers, the weights, the token and each connected project."""
+    """Check the set-up. That is Redis, the workers, the weights, the token and each connected project."""
     from popcat_backend.commands.doctor import examine
 
     config, healthy = _config(), True

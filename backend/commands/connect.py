@@ -46,6 +46,14 @@ def connect(
     return project
 
 
+def usual_url(config: Config, project: int | None) -> str:
+    """Unless POPCAT_URL names one, a project that is connected already keeps its address."""
+    if project is None or "url" in config.model_fields_set:
+        return config.url
+    ours = filter(is_ours, LabelStudio(config).get("/api/ml/", project=project))
+    return next((connection["url"] for connection in ours), config.url)
+
+
 def _attach(api: LabelStudio, config: Config, project: int, url: str, settings: str | None) -> None:
     body: Json = {"project": project, "url": url, "title": TITLE, "is_interactive": False}
     if config.password:

@@ -3,7 +3,6 @@
 import logging
 import shutil
 
-from popcat_backend.commands.connect import connect
 from popcat_backend.commands.demo import seed_regions, submit_seed
 from popcat_backend.commands.local_label_studio import answers
 from popcat_backend.jobs.context import JobContext
@@ -47,7 +46,8 @@ def test_a_backend_whose_webhook_is_refused_polls_and_says_why(team, tiny, capsy
     assert f"FAIL Project {project.id}: It has no webhook" in (report := team.run("doctor").stdout)
     assert "has no dot" in report
 
-    connect(team.config, team.url, project.id)
+    assert "has no dot" in team.run("connect", "--project", project.id, POPCAT_URL="").stdout
+    assert "webhook" not in team.run("connect", "--project", project.id).stdout
     assert [c["url"] for c in project.api.get("/api/ml/", project=project.id)] == [team.url]
     team.backlog.submit(Work("scan", project.id), "chores")
     team.settle()
