@@ -1,5 +1,6 @@
 """`connect`: create or configure a project."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from popcat_backend.config import Config
@@ -15,6 +16,8 @@ from popcat.formats.label_configs import video_config
 LOCAL_ADDRESS_REMEDY = "Label Studio refuses a backend at a local address. Start it with ML_BLOCK_LOCAL_IP=false."
 NO_WEBHOOK = "It has no webhook, so the backend asks for new submits every few seconds."
 TITLE = "POPCat"
+READ_SECONDS = 0.5  # A read that began before a change has usually ended by then.
+MOST_CHANGES = 10
 
 
 def connect(
@@ -72,7 +75,7 @@ def _attach(api: LabelStudio, config: Config, project: int, url: str, settings: 
             # When only the webhook is refused, Label Studio has saved the connection, and stopped before using it.
             if not refuses_local_address(error) or (existing := _connection(api, project, url)) is None:
                 raise
-    api.patch(f"/api/ml/{existing['id']}", body)
+    _change_connection(api, existing["id"], body)
     if not api.get(f"/api/projects/{project}/")["model_version"]:
         api.patch(f"/api/projects/{project}/", {"model_version": TITLE})
     if (old_url := existing["url"].rstrip("/")) != url:
@@ -80,6 +83,17 @@ def _attach(api: LabelStudio, config: Config, project: int, url: str, settings: 
         for hook in api.get("/api/webhooks/", project=project):
             if hook["url"] == f"{old_url}/webhook":
                 api.call("DELETE", f"/api/webhooks/{hook['id']}/")
+
+
+def _change_connection(api: LabelStudio, id_: int, body: Json) -> None:
+    """Label Studio saves a connection whole each time that it is read. A job's read can so undo this change."""
+    for _ in range(MOST_CHANGES):
+        changed = api.patch(f"/api/ml/{id_}", body)
+        time.sleep(READ_SECONDS)
+        kept = api.get(f"/api/ml/{id_}")
+        if all(kept[field] == changed[field] for field in ("url", "auth_method", "extra_params")):
+            return
+    raise InputError("Label Studio keeps undoing the change to the connection. Try again when no job is running.")
 
 
 def _connection(api: LabelStudio, project: int, url: str) -> Json | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 from popcat_backend.commands.connect import connect
@@ -40,7 +41,7 @@ class LocalLogin(Record):
     password: str = Field(default_factory=lambda: secrets.token_hex(8))
     token: str = Field(default_factory=lambda: secrets.token_hex(20))
     label_studio_url: str = ""
-    backend_url: str = ""
+    backend_url: str = "http://127.0.0.1:9090"
 
 
 def with_local_login(config: Config) -> Config:
@@ -76,7 +77,8 @@ def local_servers(config: Config, program: Path, port: int) -> Iterator[LocalSer
         except Timeout as error:
             address = LocalLogin.read(data.label_studio).label_studio_url
             raise PopcatError(f"POPCat is running already with the data in {config.data_dir}: {address}") from error
-        login, port, backend_port = LocalLogin.read(data.label_studio), free_port(port), free_port(9090)
+        login = LocalLogin.read(data.label_studio)
+        port, backend_port = free_port(port), free_port(urlsplit(login.backend_url).port or 0)
         login.label_studio_url, login.backend_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{backend_port}"
         login.write(data.label_studio)
         config = _logged_in(config, login)

@@ -9,7 +9,7 @@ from popcat_backend.jobs.deleted import note_account
 from popcat_backend.jobs.sync import forget_tasks
 from popcat_backend.queue.backlog import Work
 from popcat_backend.storage.records import TaskState
-from popcat_backend.studio.project import Project
+from popcat_backend.studio.project import STATUS_PREFIX, Project
 from popcat_backend.studio.stamps import digest
 
 from popcat.errors import InputError
@@ -31,12 +31,15 @@ def scan(job: JobContext) -> None:
     common = project.facts["label_config"], project.connection.get("extra_params"), project.model_number
     known = project.folder.known_tasks()
     tasks = list(project.api.tasks(project.id, "id,updated_at,total_annotations"))
+    failed = {work.task for work in job.backlog.causes() if work.project == project.id}
     # Tasks that someone has worked on go first, however many others have just been imported.
     for task in sorted(tasks, key=lambda task: not task["total_annotations"]):
         seen, folder = digest(task, common), project.folder.task(task["id"])
         if TaskState.read(folder).seen != seen:
-            queue = "chores" if task["total_annotations"] else "imports"
-            job.backlog.submit(Work("sync", project.id, task["id"]), queue)
+            # A failure's own status changes the task, and must not have the job run again at every scan.
+            if task["id"] not in failed or _someone_changed(job, task["id"], common):
+                queue = "chores" if task["total_annotations"] else "imports"
+                job.backlog.submit(Work("sync", project.id, task["id"]), queue)
             with TaskState.edit(folder) as state:
                 state.seen = seen
     missing = set(known) - {task["id"] for task in tasks}
@@ -54,14 +57,22 @@ def poll(job: JobContext) -> None:
     project, backlog, name = job.project, job.backlog, job.project.folder.path.name
     query = {"include": "id,updated_at", "page_size": POLLED_TASKS, "query": json.dumps(_LATEST_SUBMITS)}
     for task in project.api.get("/api/tasks/", project=project.id, **query)["tasks"]:
-        # A status changes a task's time too, so only its annotations can say that something was submitted.
-        if backlog.has_changed(f"task:{name}:{task['id']}", task["updated_at"]):
-            times = sorted(annotation["updated_at"] for annotation in project.annotations(task["id"]))
-            if backlog.has_changed(f"submits:{name}:{task['id']}", digest(times)):
-                backlog.submit(Work("sync", project.id, task["id"]), "quick")
+        is_newer = backlog.has_changed(f"time:{name}:{task['id']}", task["updated_at"])
+        if is_newer and _someone_changed(job, task["id"]):
+            backlog.submit(Work("sync", project.id, task["id"]), "quick")
     totals = [project.facts[field] for field in ("task_number", "total_annotations_number", "label_config")]
     if backlog.has_changed(f"totals:{name}", digest(totals)):
         backlog.submit(Work("scan", project.id), "chores")
+
+
+def _someone_changed(job: JobContext, task: int, *more: object) -> bool:
+    """Whether a task differs in more than its status from when this kind of job last asked."""
+    theirs = []
+    # No row comes for a task that has just been deleted.
+    for row in job.project.api.tasks(job.project.id, "id,data,annotations", ("id", "equal", task)):
+        data = {key: value for key, value in row["data"].items() if not str(value).startswith(STATUS_PREFIX)}
+        theirs.append((data, sorted(annotation["updated_at"] for annotation in row["annotations"])))
+    return job.backlog.has_changed(f"{job.work.kind}:{job.project.folder.path.name}:{task}", digest(theirs, more))
 
 
 def webhook_url(project: Project) -> str:

@@ -8,7 +8,7 @@ import httpx
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, port=0):
     """`answer(request)` returns a status, headers and a body. Yields the port and the requests so far."""
     requests = []
 
@@ -28,7 +28,7 @@ def serving(answer):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server.server_port, requests

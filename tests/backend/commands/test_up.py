@@ -1,11 +1,10 @@
 """`popcat-backend up`, as a person uses it: with the printed password, and no token."""
 
+import json
 import os
 import re
-import socket
 import stat
 import subprocess
-from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -17,7 +16,9 @@ from popcat_backend.studio.project import Project
 
 from popcat.formats.label_configs import video_config
 from tests.backend.label_studio import BYTECODE, copy_empty_database
+from tests.backend.servers import serving
 from tests.backend.stack import COMMAND, SCRIPTED, predictions, status, until
+from tests.clips import QUICK
 
 pytestmark = pytest.mark.server
 
@@ -55,6 +56,7 @@ def test_up_labels_a_video_connects_new_projects_and_keeps_it_all(tiny, tmp_path
         config = with_local_login(Config(data_dir=data, label_studio_url=""))
         project = Project(config, first)
         assert project.controls.labels == labels
+        assert not up.run("connect", "--project", str(first), "--settings", json.dumps(QUICK)).returncode
         task = submit_seed(project, tiny.path, tiny.seeds)
         until(lambda: status(project, task).startswith("ready"))
 
@@ -73,10 +75,8 @@ def test_up_labels_a_video_connects_new_projects_and_keeps_it_all(tiny, tmp_path
     assert not with_local_login(Config(data_dir=data, label_studio_url="")).label_studio_url
 
     # Something else has taken the backend's port since.
-    with ExitStack() as stack:
-        if free_port(9090) == 9090:
-            stack.enter_context(socket.create_server(("127.0.0.1", 9090)))
-        _, opened = stack.enter_context(Up(tmp_path, f"--label={labels[0]}")).logged_in()
+    with serving(lambda _: (404, {}, b""), httpx.URL(config.url).port), Up(tmp_path, f"--label={labels[0]}") as up:
+        _, opened = up.logged_in()
         project = Project(with_local_login(Config(data_dir=data, label_studio_url="")), first)
         assert opened == first and len(predictions(project, task)) == 1
         backend = LocalLogin.read(data / "label-studio").backend_url

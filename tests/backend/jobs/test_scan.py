@@ -3,14 +3,16 @@
 import logging
 import shutil
 
+import pytest
 from popcat_backend.commands.demo import seed_regions, submit_seed
-from popcat_backend.commands.local_label_studio import answers
 from popcat_backend.jobs.context import JobContext
 from popcat_backend.jobs.scan import scan
 from popcat_backend.queue.backlog import Backlog, Work
 from popcat_backend.storage.folders import ProjectFolder
+from popcat_backend.studio.api import LabelStudio
 from popcat_backend.studio.project import Project
 
+from popcat.formats.label_configs import video_config
 from popcat.formats.video_regions import Player
 from tests.backend.stack import predictions, submit, until, upload
 
@@ -36,13 +38,14 @@ def test_a_backend_whose_webhook_is_refused_polls_and_says_why(team, tiny, capsy
     regions = seed_regions(tiny.seeds, Player(tiny.video, 30), project.controls)
     seed = submit(project, task, regions)
     team.wait_for(project, task)
-    (first,) = predictions(project, task)
+    assert len(predictions(project, task)) == 1
 
     # An update changes none of the project's totals, and nothing may fall back on a scan to find it.
     team.settle()
     with team.relay.failing(lambda request: 503 if request.path.startswith("/api/webhooks/") else None):
+        answers = team.started(project, "answer")
         project.api.patch(f"/api/annotations/{seed['id']}/", {"result": regions[:1]})
-        until(lambda: predictions(project, task)[-1]["id"] > first["id"], 60)
+        until(lambda: team.started(project, "answer") > answers, 60)
     assert f"FAIL Project {project.id}: It has no webhook" in (report := team.run("doctor").stdout)
     assert "has no dot" in report
 
@@ -54,23 +57,41 @@ def test_a_backend_whose_webhook_is_refused_polls_and_says_why(team, tiny, capsy
     assert not team.backlog.redis.smembers("popcat:polled")
 
 
-def test_a_scan_puts_submitted_tasks_ahead_of_an_import_and_nothing_on_the_quick_worker(team, bare):
-    project = Project(bare.config.model_copy(update={"password": team.config.password}), team.project().id)
-    team.settle()
-    team.web.stop()
-    try:
-        tasks = [{"data": {"video": f"/data/{number}.mp4"}} for number in range(120)]
-        last = project.api.post(f"/api/projects/{project.id}/import", tasks, return_task_ids=True)["task_ids"][-1]
-        submit(project, last, [])
-        backlog = Backlog(project.config)
-        scan(JobContext(Work("scan", project.id), backlog, project, logging.getLogger()))
-        first, *rest = backlog.pending()
-        assert first == (Work("sync", project.id, last), "chores")
-        assert [queue for _, queue in rest] == ["imports"] * 119
-    finally:
-        project.api.call("DELETE", f"/api/projects/{project.id}/")
-        team.web.start()
-        until(lambda: answers(f"{team.url}/health"))
+@pytest.fixture
+def project(bare):
+    """One that only the test scans."""
+    project = Project(bare.config, LabelStudio(bare.config).create_project("Scanned", video_config(["a"])))
+    project.connection = {"url": bare.url}
+    return project
+
+
+def scanned(project):
+    """What a scan asks for, which is then taken off the queue."""
+    backlog = Backlog(project.config)
+    scan(JobContext(Work("scan", project.id), backlog, project, logging.getLogger()))
+    pending = list(backlog.pending())
+    for work, _ in pending:
+        backlog.cancel(work)
+    return pending
+
+
+def test_a_scan_puts_submitted_tasks_ahead_of_an_import_and_nothing_on_the_quick_worker(project):
+    tasks = [{"data": {"video": f"/data/{number}.mp4"}} for number in range(120)]
+    last = project.api.post(f"/api/projects/{project.id}/import", tasks, return_task_ids=True)["task_ids"][-1]
+    submit(project, last, [])
+    first, *rest = scanned(project)
+    assert first == (Work("sync", project.id, last), "chores")
+    assert [queue for _, queue in rest] == ["imports"] * 119 and not scanned(project)
+
+
+def test_scans_do_not_repeat_a_failed_job_until_someone_changes_its_task(project):
+    task = project.api.post("/api/tasks/", {"project": project.id, "data": {"video": "/data/a.mp4"}})["id"]
+    Backlog(project.config).note_cause(Work("answer", project.id, task), "It was killed.")
+    assert scanned(project)
+    project.set_status(task, "failed: It was killed.")
+    assert not scanned(project)
+    submit(project, task, [])
+    assert scanned(project)
 
 
 def test_a_folder_is_cleared_only_when_its_own_label_studio_has_deleted_the_project(team, tiny):

@@ -13,6 +13,7 @@ from popcat_backend.studio.controls import read_controls
 from popcat_backend.studio.settings import read_settings
 from popcat_backend.web import app
 
+from popcat.core.records import FORMAT_VERSION
 from popcat.errors import InputError
 from popcat.formats.label_configs import video_config
 from tests.backend.stack import until
@@ -164,6 +165,6 @@ def test_the_editors_rate(fps, rate):
 
 
 def test_a_record_from_a_newer_version_is_refused(tmp_path):
-    TaskState(format_version=2).write(tmp_path)
+    TaskState(format_version=FORMAT_VERSION + 1).write(tmp_path)
     with pytest.raises(InputError, match="newer POPCat"):
         TaskState.read(tmp_path)
