@@ -24,10 +24,11 @@ from popcat.runs.labelling import correct
 from popcat.tracking.agreement import can_teach
 from popcat.tracking.questions import Question
 
-GOOD_ENOUGH = 0.6  # IoU under which a person would move a box.
+GOOD_ENOUGH, NOTICED = 0.5, 3  # A person moves a box that is under this IoU on this many frames,
+LOOK_AROUND = 10  # within this many of the one that they were sent to.
 ON_AN_OBJECT = 0.3
 GLANCE = 30  # Frames before a question that the reviewer plays, to see which object a track was on.
-MOST_ROUNDS = 12
+MOST_ROUNDS = 15
 
 
 @dataclass
@@ -80,12 +81,16 @@ class Reviewer:
         if not len(known):
             return False
         ((own, _),) = Counter(under[earlier if len(earlier) else known[:GLANCE]].tolist()).most_common(1)
-        true, shown = truth[(truth.ids == own) & (truth.frames == frame)], track.on_frame(frame)
-        if len(true) and not (len(shown) and boxes.paired_iou(true.xyxy, shown.xyxy)[0] >= GOOD_ENOUGH):
-            self.drawn.append(track[:1].changed(frames=frame, xyxy=true.xyxy))
+        true = truth[(truth.ids == own) & (np.abs(truth.frames - frame) <= LOOK_AROUND)]
+        rows, overlap = true.changed(ids=id_).rows_in(track), np.zeros(len(true))
+        overlap[rows >= 0] = boxes.paired_iou(true.xyxy[rows >= 0], track.xyxy[rows[rows >= 0]])
+        if len(wrong := np.flatnonzero(overlap < GOOD_ENOUGH)) >= NOTICED:
+            self.drawn.append(
+                track[:1].changed(frames=true.frames[wrong[len(wrong) // 2]], xyxy=true.xyxy[wrong[len(wrong) // 2]])
+            )
             return True
         on_nothing = track[under == NO_ID]
-        for rows in stretches(on_nothing) if not len(true) else ():
+        for rows in stretches(on_nothing) if frame not in true.frames else ():
             if frame in on_nothing.frames[rows]:
                 self.removed.append(on_nothing[rows])
                 return True

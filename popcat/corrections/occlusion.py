@@ -30,12 +30,13 @@ def in_sight(guidance: Guidance, video: Video) -> tuple[Guidance, Tracks]:
     return replace(guidance, seeds=seeds[~hidden_seeds], previous=previous[~hidden_previous]), seeds[hidden_seeds]
 
 
-def out_of_sight(drawn: Tracks, others: Tracks, video: Video) -> Array:
-    """For the rows of `drawn` and then those of `others`: which are hidden, on the frames that have both."""
+def out_of_sight(drawn: Tracks, others: Tracks, video: Video, *, only_drawn: bool = False) -> Array:
+    """Which rows of `drawn`, and then of `others`, are hidden, on the frames that have both."""
     rows, corrected = Tracks.concat([drawn, others]), np.intersect1d(drawn.frames, others.frames)
-    if not len(corrected):
-        return np.zeros(len(rows), bool)
-    return _behind_another(rows, corrected) | _behind_scenery(rows, corrected, video)
+    count = len(drawn) if only_drawn else len(rows)
+    # An object that was never predicted may simply be standing still.
+    asked = np.flatnonzero((np.isin(rows.frames, corrected) & np.isin(rows.ids, others.ids))[:count])
+    return (_behind_another(rows, corrected) | _behind_scenery(rows, asked, video))[:count]
 
 
 def _behind_another(rows: Tracks, frames: Array) -> Array:
@@ -48,17 +49,17 @@ def _behind_another(rows: Tracks, frames: Array) -> Array:
     return hidden
 
 
-def _behind_scenery(rows: Tracks, frames: Array, video: Video) -> Array:
+def _behind_scenery(rows: Tracks, chosen: Array, video: Video) -> Array:
     """A box that looks much the same when its object is somewhere else shows scenery, not the object."""
-    chosen = np.flatnonzero(np.isin(rows.frames, frames))
+    if not len(chosen):
+        return np.zeros(len(rows), bool)
     drawn, others = rows[chosen], spread(np.arange(len(video)), SCENERY_FRAMES)
-    own = np.concatenate([patches(picture, drawn.on_frame(f).xyxy) for f, picture in video.frames(frames)])
+    own = np.concatenate([patches(picture, drawn.on_frame(f).xyxy) for f, picture in video.frames(drawn.frames)])
     own = own[np.argsort(np.argsort(drawn.frames, kind="stable"))]
     alike, compared = np.zeros((2, len(drawn)))
     for frame, picture in video.frames(others):
         then = rows.on_frame(frame)
         vacated = boxes.coverage(drawn.xyxy, then.xyxy).max(axis=1, initial=0) < 0.1
-        # An object that was never predicted may simply be standing still.
         vacated &= np.isin(drawn.ids, then.ids)
         compared += vacated
         alike += vacated & ((patches(picture, drawn.xyxy) * own).sum(axis=1) > SCENERY_LIKENESS)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from popcat.core import boxes
-from popcat.core.matching import IDENTICAL, matching_rows
+from popcat.core.matching import IDENTICAL, matching_rows, taken
 from popcat.core.tracks import Provenance, Tracks
 from popcat.corrections import facts
 from popcat.corrections.edits import Edits, Shown
@@ -88,6 +88,11 @@ class _Reader:
             )
         elif edits.accepts and not edits.from_scratch:
             standing = self.rebase.standing
+            # The editor has one score for a whole track.
+            rows = standing.rows_in(newest.tracks)
+            standing = standing.changed(
+                scores=np.where(rows >= 0, taken(newest.tracks.scores, rows, 0), standing.scores)
+            )
             self.state(
                 facts.Accepted(standing, edits.shown.generation, edits.span, self.outdated or edits.span is None)
             )

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
+from popcat.corrections.pointing import ON_IT
 from popcat.core.tracks import Tracks
 from popcat.corrections import fixes
 from popcat.corrections.occlusion import out_of_sight
@@ -52,10 +55,17 @@ def with_drawn_boxes_followed(seen: Observations, said: Said, tracks: Tracks, vi
     drawn = held[held.drawn][seen.followed.lacks(held[held.drawn])]
     if not len(drawn) or said.is_finished(np.arange(len(video))).all():
         return seen
-    # From a hidden object, flow would follow whatever is in front.
-    others = held[held.vouched & ~held.among(drawn)]
-    hidden = out_of_sight(drawn, others, video)[: len(drawn)]
-    reach = np.where(hidden, 0, np.where(drawn.among(tracks), fixes.REACH, LONGEST_FOLLOW))
+    # A box near its track's own, or on another's, has detections to go on. Pictures are read only for the others.
+    rows, overlap = drawn.rows_in(tracks), np.zeros(len(drawn))
+    overlap[rows >= 0] = boxes.paired_iou(drawn.xyxy[rows >= 0], tracks.xyxy[rows[rows >= 0]])
+    has_detections = (overlap >= fixes.STILL_ON_IT) | (matching_rows(drawn, tracks, ON_IT) >= 0)
+    reach = np.where(has_detections, 0, np.where(rows >= 0, fixes.REACH, LONGEST_FOLLOW))
+    if reach.any():
+        # From a hidden object, flow would follow whatever is in front.
+        far = drawn[reach > 0]
+        reach[
+            np.flatnonzero(reach)[out_of_sight(far, held[held.vouched & ~held.among(far)], video, only_drawn=True)]
+        ] = 0
     return replace(seen, followed=seen.followed + follow(video, drawn, reach, seen.frames))
 
 

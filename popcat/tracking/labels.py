@@ -20,6 +20,7 @@ from popcat.tracking.polygons import with_polygons
 from popcat.tracking.tracker import SHORTEST, build_tracks
 
 SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an accepted one: two models err differently.
+SAME_SHAPE = 0.6  # IoU. A box behind a larger one overlaps it less.
 DOUBLE = 0.4  # The share of a new box that a person's box covers, from which it is taken for the same object.
 FINISHED_SCORE = 0.99  # Only a drawn box scores 1.
 UNCONFIRMED_SCORE = 0.4  # For an accepted box that the tracker does not find, so that it sorts early for review.
@@ -68,7 +69,9 @@ def label_video(
     held = _tightened(held, found, claims, said, seen.generation)
     labels = _classified(Tracks.concat([held[held.vouched | ~held.among(added)], added]), said, seen.boxes.class_names)
     copies = held_boxes(labels.without_polygons(), frame_count, seen.size_wh)
-    labels = Tracks.concat([labels, copies[_allowed(copies, said)]])
+    # A hidden object's box lies within another's, but after a split the other track has the object itself.
+    copies = copies[_allowed(copies, said) & (matching_rows(copies, labels, SAME_SHAPE) < 0)]
+    labels = Tracks.concat([labels, copies])
     labels = with_polygons(labels, followed, seen.boxes).in_order()
     check_facts(labels, held, said)
     return labels
@@ -85,6 +88,7 @@ def _tracked(seen: Observations, vouched: Tracks, followed: Tracks, rejected: Tr
 
 def _at_their_real_size(held: Tracks, followed: Tracks) -> Tracks:
     """A drawn point has the size that SAM found for it. For a drawn box, that size is its own."""
+    followed = followed[followed.scores == 1]
     rows, xyxy = held.rows_in(followed), held.xyxy.copy()
     sized = held.drawn & (rows >= 0) & ~held.has_polygon
     sized[sized] = boxes.paired_iou(xyxy[sized], followed.xyxy[rows[sized]]) < 0.99

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.ndimage import median_filter
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
@@ -22,7 +23,9 @@ MOST_QUESTIONS = 3  # As many as fit above the video, for each stretch of this m
 FRAMES_A_SET = 3000
 LEAST_WORTH = 2.0  # Boxes. Below this a look costs more than it mends.
 SEEN_SCORE = 0.3  # A detection this sure bears a track's box out.
-WEAK_SHARE = 0.8  # A track that scores under this share of the usual one is in doubt.
+WEAK_SHARE = 0.9  # A track that scores under this share of the usual one is in doubt.
+ODD_SIZE, ODD_CHANCE = 1.8, 0.25  # Perspective seldom makes one this many times off; the chance that it is false.
+MISSHAPEN, USUAL_OVER = 0.45, 61  # The summed log change of width and height from their median over these frames.
 TOUCHING = 0.2  # IoU from which two tracks can trade objects.
 SWAP_WORTH = 8.0  # A swap spoils no box, but misleads for the rest of both tracks.
 NEAR, SOON = 2.5, 60  # A track may carry on another that ended within this many of its sizes, and frames.
@@ -55,7 +58,8 @@ def questions(
     match = matching_rows(seen.boxes, tracks)
     support = _support(seen, tracks, match)
     doubts = [
-        *_weak_tracks(tracks, support),
+        *_odd_tracks(tracks, support, seen.size_wh),
+        *_misshapen(tracks, seen.size_wh),
         *_guesses(tracks, support),
         *_crossings(tracks, support),
         *_ends(tracks, said, frame_count, seen.size_wh),
@@ -89,14 +93,45 @@ def _support(seen: Observations, tracks: Tracks, match: Array) -> Array:
     return np.where(tracks.drawn, 1, taken(scores[examined], nearest_in_time(tracks, tracks[examined]), 0))
 
 
-def _weak_tracks(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
-    ids, track_of, lengths = np.unique(tracks.ids, return_inverse=True, return_counts=True)
-    means, is_drawn = np.bincount(track_of, support) / lengths, np.bincount(track_of, tracks.drawn) > 0
-    usual = max(float(np.median(means[track_of])), 1e-6)
-    for track in np.flatnonzero((means < WEAK_SHARE * usual) & ~is_drawn):
-        frames, id_ = tracks.frames[track_of == track], int(ids[track])
-        worth = lengths[track] * (1 - means[track] / usual)
-        yield _Doubt(worth, int(frames[len(frames) // 2]), f"{id_} is faint, and may not be an object", (id_,))
+def _odd_tracks(tracks: Tracks, support: Array, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
+    """Tracks that nobody drew, and that are unlike the rest of their class."""
+    extents, is_whole = boxes.extents(tracks.xyxy), boxes.clear_of_edge(tracks.xyxy, size_wh)
+    usual_support = max(float(np.median(support)), 1e-6)
+    usual_extent = {index: np.median(extents[tracks.classes == index]) for index in np.unique(tracks.classes)}
+    for rows in _rows_by_track(tracks):
+        if tracks.drawn[rows].any():
+            continue
+        size = np.median(extents[rows]) / max(usual_extent[tracks.classes[rows[0]]], 1)
+        chances = {
+            "is faint": 1 - support[rows].mean() / (WEAK_SHARE * usual_support),
+            f"is far {'smaller' if size < 1 else 'larger'} than the others": ODD_CHANCE
+            * (max(size, 1 / size) > ODD_SIZE),
+            "never comes fully into view": ODD_CHANCE * (not is_whole[rows].any()),
+        }
+        oddity, id_ = max(chances, key=chances.__getitem__), int(tracks.ids[rows[0]])
+        frame = int(tracks.frames[rows[len(rows) // 2]])
+        yield _Doubt(len(rows) * chances[oddity], frame, f"{id_} {oddity}, and may not be an object", (id_,))
+
+
+def _rows_by_track(tracks: Tracks) -> list[Array]:
+    order = np.argsort(tracks.keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(tracks.ids[order])) + 1)
+
+
+def _misshapen(tracks: Tracks, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
+    """Stretches on which a box is far from its usual size, as when it takes in a neighbour or a shadow."""
+    sizes, strays = np.log(np.maximum(boxes.sizes(tracks.xyxy), 1)), np.zeros(len(tracks))
+    for rows in _rows_by_track(tracks):
+        usual = np.column_stack([median_filter(side, USUAL_OVER, mode="mirror") for side in sizes[rows].T])
+        strays[rows] = np.abs(sizes[rows] - usual).sum(axis=1)
+    # Animals that turn change their boxes all the time.
+    odd = np.flatnonzero(
+        (strays > max(MISSHAPEN, 3 * np.percentile(strays, 75))) & boxes.clear_of_edge(tracks.xyxy, size_wh)
+    )
+    for rows in (odd[part] for part in stretches(tracks[odd])):
+        worst = rows[strays[rows].argmax()]
+        id_ = int(tracks.ids[worst])
+        yield _Doubt(strays[rows].sum(), int(tracks.frames[worst]), f"{id_} changes size, and may fit badly", (id_,))
 
 
 def _guesses(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
@@ -128,9 +163,8 @@ def _crossings(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
 
 def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
     """Tracks that stop or start in mid-picture, where objects seldom do."""
-    order = np.argsort(tracks.keys, kind="stable")
-    bounds = np.flatnonzero(np.diff(tracks.ids[order], prepend=-1, append=-1))
-    firsts, lasts = tracks[order[bounds[:-1]]], tracks[order[bounds[1:] - 1]]
+    ends = np.array([rows[[0, -1]] for rows in _rows_by_track(tracks)])
+    firsts, lasts = tracks[ends[:, 0]], tracks[ends[:, 1]]
 
     def is_sudden(ends: Tracks, direction: int) -> Array:
         roomy = boxes.from_centres(boxes.centres(ends.xyxy), 1.5 * boxes.sizes(ends.xyxy))

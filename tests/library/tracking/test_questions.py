@@ -1,0 +1,65 @@
+"""Each kind of doubt is asked about at the right place, and a clean result asks nothing."""
+
+import numpy as np
+import pytest
+
+from popcat import Guidance, Tracks
+from popcat.corrections.said import Said
+from popcat.tracking.labels import check_facts, label_video
+from popcat.tracking.questions import questions
+from tests.clips import moving
+from tests.library.tracking.test_tracker import sightings
+
+CLEAN = [moving(n, range(100), (50, 50 * n)) for n in (1, 2, 3)]
+
+
+def asked(*objects, settled=(), said=None):
+    seen = sightings(*CLEAN, *objects)
+    corrections = Guidance(Tracks.concat(track[:1] for track in CLEAN)).as_corrections()
+    return questions(seen, label_video(seen, corrections), said or corrections.said, settled)
+
+
+def test_a_clean_result_asks_nothing():
+    assert asked() == []
+
+
+@pytest.mark.parametrize(
+    ("objects", "frames", "reason"),
+    [
+        ([moving(4, range(100), (50, 300), score=0.68)], range(40, 60), "4 is faint"),
+        ([moving(4, range(100), (50, 300), size=(12, 12))], range(40, 60), "4 is far smaller"),
+        ([moving(4, [*range(40), *range(52, 100)], (50, 300))], range(43, 50), "4 is a guess for 12 frames"),
+        ([moving(4, range(40), (50, 300))], range(41, 55), "4 has just ended"),
+        (
+            [moving(n, range(30, 70), (50, 60 * n), score=0.25) for n in (4, 5)],
+            range(31, 71),
+            "2 look-alikes have no box",
+        ),
+        (
+            [moving(4, range(100), (50, 300)), moving(5, [*range(46), *range(55, 100)], (250, 304), (-2, 0))],
+            range(56, 70),
+            "4 and 5 have just crossed",
+        ),
+    ],
+)
+def test_a_doubt_is_named_with_its_reason_once(objects, frames, reason):
+    found = asked(*objects)
+    (question,) = (question for question in found if question.reason.startswith(reason))
+    assert question.frame in frames and question not in asked(*objects, settled=found)
+    assert asked(*objects, said=Said(finished=(range(100),))) == []
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault"),
+    [
+        (lambda rows: rows[1:], "missing"),
+        (lambda rows: rows.changed(xyxy=rows.xyxy + 1), "drawn box"),
+        (lambda rows: rows.changed(class_names=("other",)), "class"),
+        (lambda rows: Tracks.concat([rows, moving(9, [5])]), "deletion"),
+    ],
+)
+def test_labels_that_contradict_a_person_fail_loudly(spoil, fault):
+    corrections = Guidance(CLEAN[0][:1], rejected=moving(9, np.arange(10), (400, 400))).as_corrections()
+    labels, said = label_video(sightings(*CLEAN), corrections), corrections.said
+    with pytest.raises(RuntimeError, match=fault):
+        check_facts(spoil(labels), said.labelled, said)
