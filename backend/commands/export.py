@@ -92,8 +92,8 @@ def _export_task(snapshot: TaskSnapshot, folder: Path, reviewed_only: bool) -> s
             shutil.copyfile(video.path, draft / video.path.name)
             if model := run.model if run.model.is_dir() else project.model:
                 shutil.copytree(model, draft / "model")
-            for name in (name for name in (OBSERVATIONS, CORRECTIONS) if (run.folder / name).exists()):
-                shutil.copyfile(run.folder / name, draft / name)
+            run.observations().save(draft / OBSERVATIONS)
+            snapshot.folder.read_record()[1].save(draft / CORRECTIONS)
             write_labels(draft, video, tracks, report.score, run.answers)
             write_report(draft, report)
     return "reviewed" if report.reviewed else "unreviewed"

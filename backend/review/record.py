@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import count
 
 import numpy as np
+from popcat_backend.review import format_1
 from popcat_backend.review.compare import Editor, Start, compare
 from popcat_backend.review.compare_polygons import compare_polygons
 from popcat_backend.review.form import Form
@@ -20,12 +21,10 @@ from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.corrections.edits import Edits, Shown
 from popcat.corrections.facts import EVERY_FRAME
-from popcat.corrections.guidance import Guidance
 from popcat.corrections.reading import with_edits
 from popcat.corrections.record import Corrections
 from popcat.corrections.seeds import check_boxes, with_size
 from popcat.errors import InputError
-from popcat.formats import mot
 from popcat.formats.video_regions import Player
 from popcat.runs.folder import Run
 from popcat.video import Video
@@ -47,10 +46,6 @@ class _RecordReader:
     def __init__(self, snapshot: TaskSnapshot, video: Video, newest: Run | None) -> None:
         self.snapshot, self.folder, self.video, self.newest = snapshot, snapshot.folder, video, newest
         self.ledger, self.corrections = self.folder.read_record()
-        rejected = newest and not self.ledger.record and self.folder.rejected_in_format_1(newest.folder.name)
-        if rejected:
-            boxes = mot.read_tracks(rejected, ["object"])
-            self.corrections = Guidance(Tracks.of(), rejected=boxes).as_corrections("format 1")
 
     def catch_up(self) -> None:
         snapshot, ledger = self.snapshot, self.ledger
@@ -67,9 +62,17 @@ class _RecordReader:
         ledger.polygon_tasks = {task.id: task.updated_at for task in polygon_tasks}
         if withdrawn := ledger.submits.keys() - standing - screens.keys():
             self.corrections = self.corrections.without(withdrawn)
+        if self.newest and not ledger.record and not ledger.deliveries:
+            self.corrections = format_1.first_record(snapshot, self.newest)
+            self._read_all({source: screens[source] for source in format_1.sources_behind(snapshot)})
+            self.corrections = format_1.with_result_adopted(self.corrections, self.newest)
+            ledger.deliveries[self.newest.folder.name] = snapshot.state.delivered_at
+        self._read_all(screens)
+        ledger.submits = {source: read for source, read in ledger.submits.items() if source not in withdrawn}
+
+    def _read_all(self, screens: dict[str, Submit | PolygonTask]) -> None:
         for version, source in sorted((v, name) for name in screens for v in self._unread(name)):
             self._read(source, version, screens[source])
-        ledger.submits = {source: read for source, read in ledger.submits.items() if source not in withdrawn}
 
     def _unread(self, source: str) -> list[str]:
         """A version that was refused is tried again, as the config may have been mended, until a newer one comes."""

@@ -53,7 +53,7 @@ def _labelled(snapshot: TaskSnapshot) -> LabelledVideo:
     """What people drew, outlined or finished is truth. The rest of a prediction is a guess."""
     project, video = snapshot.project, fetch_video(snapshot.project, snapshot.task)
     with current_run(snapshot, video) as run:
-        said, rows = run.corrections().said, run.tracks
+        said, rows = snapshot.folder.read_record()[1].said, run.tracks
     if project.settings.box_size and not snapshot.state.delivered and not run.report.reviewed:
         raise InputError("its points have not been sized yet")
     # Only people's own polygons are taught as they are. SAM outlines the others afresh.

@@ -204,8 +204,9 @@ class _Reader:
             self.state(replace(answer, id=None if answer.id is None else self.id_of(answer.id)))
 
     def around_drawn_boxes(self, outlined: Tracks) -> Tracks:
-        """A box that a person drew does not shrink with its outline. It only grows, to hold it."""
-        theirs = self.said.boxes[self.said.boxes.drawn & ~self.said.boxes.has_polygon]
+        """A box that a person drew or finished does not shrink with its outline. It only grows, to hold it."""
+        held = self.said.boxes
+        theirs = held[np.where(held.drawn, ~held.has_polygon, self.said.is_finished(held.frames))]
         rows, xyxy = outlined.rows_in(theirs), outlined.xyxy.copy()
         for row in np.flatnonzero(rows >= 0):
             xyxy[row] = boxes.around(np.vstack([theirs.xyxy[rows[row]].reshape(2, 2), outlined.polygons[row]]))
