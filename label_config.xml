@@ -14,5 +14,5 @@
   <Video name="video" value="$video" frameRate="$fps" height="400"/>
   <VideoRectangle name="box" toName="video"/>
   <TextArea name="popcat_track" toName="video" perRegion="true" displayMode="region-list"
-            rows="1" maxSubmissions="1" editable="true" placeholder="track 5"/>
+            rows="1" maxSubmissions="1" editable="true" placeholder="new track"/>
 </View>

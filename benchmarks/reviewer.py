@@ -11,7 +11,7 @@ import numpy as np
 import popcat
 from benchmarks.clips import Clip
 from benchmarks.running import in_parallel, print_header, print_row
-from popcat.api.annotate import learn_from_corrections
+from popcat.api.learning import learn_from_corrections
 from popcat.core import boxes
 from popcat.core.matching import matching_rows, stretches, taken
 from popcat.core.tracks import NO_ID, Tracks

@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,29 +31,38 @@ from popcat.train.self_training import self_train
 from popcat.train.stage import train
 from popcat.train.start import starting_point
 from popcat.video import Video, check_video
+from popcat.video.part import Part, Stretch
 
 
 @dataclass(frozen=True)
 class Job:
-    """A video, all that people have said about it, and the `earlier` run whose ids its tracks are to keep."""
+    """A video, all that people have said about it, and the `earlier` run whose ids its tracks are to keep.
+
+    `more_seeds` lie outside the part of the video that is to be labelled. They are only learnt from.
+    """
 
     video: Video
     settings: Settings
     progress: Progress
     corrections: Corrections
     earlier: Run | None = None
+    more_seeds: Tracks = field(default_factory=Tracks.of)
+
+    @cached_property
+    def part(self) -> Part:
+        return Part.of(self.settings, self.video)
 
     def annotate(self, out: Path, start: Model | None, checkpoint: Path) -> Run:
         """The paper's figure: seed, refine, propagate, train, label.
 
         Training goes on from `start`. The model is saved to `checkpoint`; if it is there already, it is used as it is.
         """
-        video, settings, progress = self.video, self.settings, self.progress
+        settings, progress = self.settings, self.progress
         device = choose_device(settings.device, progress.note)
         trackers = choose_trackers(settings, device, progress)
         self._check_video()
 
-        said = Guidance.of(self.corrections.said)
+        video, said = self._to_learn_from()
         visible, hidden = in_sight(said, video)
         visible, refiner = refine(video, visible, settings, progress)
         untrained = starting_point(video, visible.seeds, settings, start)
@@ -77,7 +87,9 @@ class Job:
             segmenter=settings.segmenter,
             weights={"detector": untrained.source} | segmenter,
         )
-        followed = Followed.of(said.seeds, Tracks.concat([visible.seeds, hidden]), moved.trusted)
+        followed = Followed.of(
+            *map(video.to_whole, (said.seeds, Tracks.concat([visible.seeds, hidden]), moved.trusted))
+        )
         return self._label(out, detector, about, followed, checkpoint)
 
     def apply(self, out: Path, model: Model | Path | str) -> Run:
@@ -98,14 +110,24 @@ class Job:
         detector = Ensemble(members, self.video, classes, skip_unknown)
         return self._label(out, detector, self._about(weights={"detector": ", ".join(sources)}))
 
+    def _to_learn_from(self) -> tuple[Stretch, Guidance]:
+        """The part of the video that is wanted, widened to take in every seed, and what was said about it."""
+        said = Guidance.of(self.corrections.said)
+        seeds = Tracks.concat([said.seeds, self.more_seeds]).with_used_classes().in_order()
+        frames = [self.part.frames[0], self.part.frames[-1], *seeds.frames[[0, -1]].tolist()]
+        video = Stretch.of(self.video, range(min(frames), max(frames) + 1))
+        return video, Guidance(*map(video.from_whole, (seeds, said.previous, said.rejected)))
+
     def _check_video(self) -> None:
-        if self.earlier is None:
+        """It reads every frame, which is too much for a short part of a long video."""
+        if self.earlier is None and len(self.part.frames) > len(self.video) / 2:
             with self.progress.stage("check") as advance:
                 for note in check_video(self.video, advance):
                     self.progress.note(note)
 
     def _about(self, **fields: object) -> Report:
-        settings = self.settings.model_dump(mode="json")
+        settings, frames = self.settings.model_dump(mode="json"), self.part.frames
+        fields |= {} if len(frames) == len(self.video) else {"part": (frames[0] + 1, frames[-1] + 1)}
         return Report.model_validate(
             {"video": VideoFacts.of(self.video), "class_names": [], "settings": settings} | fields
         )
@@ -113,12 +135,12 @@ class Job:
     def _label(
         self, out: Path, detector: Detector, about: Report, followed: Followed | None = None, model: Path | None = None
     ) -> Run:
-        video, earlier, held = self.video, self.earlier, self.corrections.said.boxes
+        video, earlier, held = self.video, self.earlier, self.corrections.said.boxes.within(self.part.frames)
         with staged(out) as folder:
             if model:
                 shutil.copytree(model, folder / "model")
             with self.progress.stage("label") as advance:
-                frames = [*range(0, len(video), stride_for(detector.speed, video)), len(video) - 1]
+                frames = [*self.part.frames[:: stride_for(detector.speed, video)], self.part.frames[-1]]
                 seen = observe(video, detector, np.union1d(frames, held.frames[held.drawn]), advance)
             seen = replace(
                 seen, followed=followed or Followed(), generation=earlier.report.generation + 1 if earlier else 1

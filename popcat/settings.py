@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
 
 from popcat.errors import InputError
 
 TrackerName = Literal["auto", "pips", "flow"]
 SegmenterName = Literal["sam2", "sam", "none"]
+_MOMENT = r"^([1-9]\d*|(\d+:){1,2}\d+(\.\d+)?)$"  # A frame number, or a time such as 0:10.
 
 
 class Choices(BaseModel):
@@ -25,6 +26,16 @@ class Choices(BaseModel):
     steps: int = Field(default=400, ge=1, le=100_000)
     self_training: bool = True
     random_seed: int = Field(default=0, ge=0, lt=2**32)
+    start: str | None = Field(default=None, pattern=_MOMENT, coerce_numbers_to_str=True)
+    end: str | None = Field(default=None, pattern=_MOMENT, coerce_numbers_to_str=True)
+    region: tuple[float, ...] | None = None
+
+    @field_validator("region")
+    @classmethod
+    def _is_an_area(cls, numbers: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if numbers and (len(numbers) < 4 or len(numbers) % 2):
+            raise ValueError("give x and y for two opposite corners, or for each of three or more")
+        return numbers or None
 
     @classmethod
     def checked(cls, /, **values: Any) -> Self:
@@ -34,7 +45,9 @@ class Choices(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             known = f"there is no such setting. Choose from {', '.join(cls.model_fields)}"
-            problem = known if first["type"] == "extra_forbidden" else first["msg"]
+            moment = "give a frame number from 1, or a time such as 0:10"
+            problems = {"extra_forbidden": known, "string_pattern_mismatch": moment}
+            problem = problems.get(first["type"], first["msg"].removeprefix("Value error, "))
             raise InputError(f"Setting {first['loc'][0]}: {problem}.") from error
 
 

@@ -1,7 +1,5 @@
 """Label a video from seeds, or correct an earlier run with more of them."""
 
-import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,16 +11,13 @@ from popcat.corrections.guidance import Guidance
 from popcat.corrections.reading import with_edits
 from popcat.corrections.seeds import check_boxes, numbered, with_size
 from popcat.formats.seeds import describe, read_seeds
-from popcat.models.model import Model, load_model
-from popcat.pipeline import Job
 from popcat.progress import Progress
 from popcat.runs.folder import REPORT, Run, VideoFacts, check_free, claimed, read_run
 from popcat.runs.labelling import correct
 from popcat.settings import Settings
-from popcat.tracking.agreement import can_teach, is_no_worse
+from popcat.tracking.agreement import can_teach
 from popcat.video import Video, open_video
-
-UNFINISHED_MODEL = "unfinished-model"
+from popcat.video.part import Part
 
 
 def annotate(
@@ -36,25 +31,44 @@ def annotate(
 ) -> Run:
     """Label a video from boxes on one or more frames. `start` is a model folder to train on from.
 
-    If `out` holds a run of this video and the seeds have grown since, they correct that run.
+    If `out` holds a run of this video and the seeds have grown since, they correct that run. The corrected run is
+    written at once, and any learning follows.
     """
     video, out, settings, progress = open_video(video), Path(out), settings or Settings(), progress or Progress()
     check_free(out, seed)
-    guidance = (
-        seed if isinstance(seed, Guidance) else Guidance(seed if isinstance(seed, Tracks) else read_seeds(seed, video))
-    )
-    # A box that corrects a predicted one has its real size, even in fixed-box mode.
-    seeds = with_size(guidance.seeds, settings.box_size, ~np.isin(guidance.seeds.ids, guidance.previous.ids))
-    check_boxes(seeds, video)
-    model = load_model(start) if start else None
-    progress.tell(describe(seeds))
+    guidance, outside = _read_seeds(seed, video, settings, progress)
     with claimed(out):
-        earlier = None if isinstance(seed, Guidance) else _run_to_correct(out, video, seeds)
-        if earlier:
-            return _correct_and_learn(Job(video, settings, progress, earlier.corrections(), earlier), seeds, model)
-        seeds, unnamed = numbered(seeds, int(Tracks.concat([guidance.previous, guidance.rejected]).ids.max(initial=0)))
+        run = None if isinstance(seed, Guidance) else _run_to_correct(out, video, guidance.seeds)
+        if run:
+            run, has_a_lesson = _corrected(run, guidance.seeds, video, progress)
+            if not (has_a_lesson or start or Settings.model_validate(run.report.settings) != settings):
+                return run
+            progress.tell("That run can be used now. Learning from the corrections may improve it further.")
+        # This imports torch, which takes longer than a correction does.
+        from popcat.api import learning
+
+        if run:
+            return learning.learn_from_corrections(run, video, settings, progress, start, outside)
+        known_ids = Tracks.concat([guidance.previous, guidance.rejected, outside]).ids
+        seeds, unnamed = numbered(guidance.seeds, int(known_ids.max(initial=0)))
         corrections = replace(guidance, seeds=seeds).as_corrections(seed_file.SOURCE, unnamed)
-        return _keeping_the_model(Job(video, settings, progress, corrections), out, out, model)
+        return learning.learn_from_seeds(corrections, video, out, settings, progress, start, outside)
+
+
+def _read_seeds(
+    seed: Guidance | Tracks | Path | str, video: Video, settings: Settings, progress: Progress
+) -> tuple[Guidance, Tracks]:
+    """What was given for the part of the video that is to be labelled, and the seeds outside that part."""
+    if not isinstance(seed, Guidance):
+        seed = Guidance(seed if isinstance(seed, Tracks) else read_seeds(seed, video))
+    # A box that corrects a predicted one has its real size, even in fixed-box mode.
+    seeds = with_size(seed.seeds, settings.box_size, ~np.isin(seed.seeds.ids, seed.previous.ids))
+    check_boxes(seeds, video)
+    inside = Part.of(settings, video).holds(seeds)
+    progress.tell(describe(seed.seeds))
+    if not inside.all():
+        progress.note(f"{(~inside).sum()} of the seeds lie outside the part to label, and are only learnt from.")
+    return replace(seed, seeds=seeds[inside]), seeds[~inside]
 
 
 def _run_to_correct(out: Path, video: Video, seeds: Tracks) -> Run | None:
@@ -65,50 +79,12 @@ def _run_to_correct(out: Path, video: Video, seeds: Tracks) -> Run | None:
     return run if facts == VideoFacts.of(video) and seed_file.has_grown(seeds, given[given.drawn]) else None
 
 
-def _correct_and_learn(job: Job, seeds: Tracks, start: Model | None) -> Run:
-    """Write the corrected run at once. Then learn, if there is something to learn, and keep the better of the two."""
-    earlier, before, progress = job.earlier, job.corrections, job.progress
-    assert earlier is not None
-    out, shown, given = earlier.folder, replace(earlier.shown, known=before.numbers), before.said.boxes
-    edits = seed_file.edits_from(seeds, given[given.drawn], shown, earlier.highest_id)
-    corrections = with_edits(before, edits, shown)
-    run = correct(earlier, corrections, job.video, out, progress)
+def _corrected(earlier: Run, seeds: Tracks, video: Video, progress: Progress) -> tuple[Run, bool]:
+    """The run with the new seeds applied, and whether they can teach its detector anything."""
+    before = earlier.corrections()
+    shown, given = replace(earlier.shown, known=before.numbers), before.said.boxes
+    corrections = with_edits(before, seed_file.edits_from(seeds, given[given.drawn], shown, earlier.highest_id), shown)
+    run = correct(earlier, corrections, video, earlier.folder, progress)
     reading = " ".join(corrections.submissions[-1].reading)
-    progress.tell(f"Corrected the run in {out}, keeping its track ids. {reading}".strip())
-    has_a_lesson = can_teach(corrections.facts_since(before.numbers), run.observations())
-    if not (has_a_lesson or start or _settings_differ(run, job.settings)):
-        return run
-    progress.tell("That run can be used now. Learning from the corrections may improve it further.")
-    return learn_from_corrections(run, job.video, job.settings, progress, start)
-
-
-def learn_from_corrections(
-    run: Run, video: Video, settings: Settings, progress: Progress, start: Model | None = None
-) -> Run:
-    """Train a run's model on. The result replaces the run if it agrees as well with people, or has other settings."""
-    out, corrections = run.folder, run.corrections()
-    start = start or (load_model(run.model) if run.model.is_dir() else None)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".learning-") as scratch:
-        learnt = _keeping_the_model(Job(video, settings, progress, corrections, run), Path(scratch), out, start)
-        if _settings_differ(run, settings) or is_no_worse(learnt.observations(), run.observations(), corrections.said):
-            return correct(learnt, corrections, video, out, progress, earlier=run)
-    progress.tell("The new model agrees less with your boxes than the old one did, so it was not kept.")
-    return run
-
-
-def _settings_differ(run: Run, settings: Settings) -> bool:
-    return Settings.model_validate(run.report.settings) != settings
-
-
-def _keeping_the_model(job: Job, folder: Path, out: Path, start: Model | None) -> Run:
-    """If the job fails after training, its model stays in `out`."""
-    checkpoint = out / UNFINISHED_MODEL
-    shutil.rmtree(checkpoint, ignore_errors=True)
-    try:
-        run = job.annotate(folder, start, checkpoint)
-    except BaseException:
-        if checkpoint.exists():
-            job.progress.tell(f"The trained model is kept in {checkpoint}. `popcat apply` and `--model` take it.")
-        raise
-    shutil.rmtree(checkpoint)
-    return run
+    progress.tell(f"Corrected the run in {run.folder}, keeping its track ids. {reading}".strip())
+    return run, can_teach(corrections.facts_since(before.numbers), run.observations())

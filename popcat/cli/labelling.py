@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import popcat
 from popcat.cli.bars import Bars
-from popcat.cli.options import Device, RunsArgument
+from popcat.cli.options import Device, End, NumberLists, Region, RunsArgument, Start
 from popcat.settings import SegmenterName, Settings, TrackerName
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ Segmenter = Annotated[SegmenterName, Option(help="SAM 2.1, the original SAM, or 
 BoxesOnly = Annotated[bool, Option("--boxes-only", help="Make no polygons.")]
 
 
-@app.command()
+@app.command(cls=NumberLists)
 def annotate(
     context: typer.Context,
     video: VideoArgument,
@@ -38,6 +38,9 @@ def annotate(
     box_size: Annotated[
         tuple[float, float] | None, Option(metavar="W H", help="Take seeds as centre points with boxes of this size.")
     ] = None,
+    start: Start = None,
+    end: End = None,
+    region: Region = None,
     only_seeded: Annotated[bool, Option("--only-seeded", help="Follow just the objects that were drawn.")] = False,
     boxes_only: BoxesOnly = False,
     tracker: Annotated[TrackerName, Option(help="The point tracker.")] = _DEFAULTS.tracker,
@@ -62,11 +65,14 @@ def annotate(
     _summarise(run)
 
 
-@app.command()
+@app.command(cls=NumberLists)
 def apply(
     model: Annotated[Path, Argument(help="A run's model/ folder, or a model from `train`.")],
     videos: Annotated[list[Path], Argument(metavar="VIDEO", help="Video files, folders of them, or of frames.")],
     out: Annotated[Path, Option(help="The folder for the run. Several videos get a run each under it.")],
+    start: Start = None,
+    end: End = None,
+    region: Region = None,
     boxes_only: BoxesOnly = False,
     device: Device = _DEFAULTS.device,
 ) -> None:
@@ -76,7 +82,7 @@ def apply(
     """
     from popcat.api.batch import videos_in
 
-    settings = Settings(boxes_only=boxes_only, device=device)
+    settings = Settings.checked(boxes_only=boxes_only, device=device, start=start, end=end, region=region)
     if len(videos) == 1 and not videos_in(videos[0]):
         with Bars() as bars:
             run = popcat.apply(model, videos[0], out, settings, progress=bars)
@@ -113,7 +119,7 @@ def train(
     print(f"The model is in {out}")
 
 
-@app.command()
+@app.command(cls=NumberLists)
 def track(
     video: VideoArgument,
     detector: Annotated[
@@ -121,11 +127,14 @@ def track(
     ],
     out: Out,
     classes: Annotated[list[str] | None, Option("--class", help="Keep only this class. Repeatable.")] = None,
+    start: Start = None,
+    end: End = None,
+    region: Region = None,
     boxes_only: BoxesOnly = False,
     device: Device = _DEFAULTS.device,
 ) -> None:
     """Label a video with ready-made detectors, and no seed."""
-    settings = Settings(boxes_only=boxes_only, device=device)
+    settings = Settings.checked(boxes_only=boxes_only, device=device, start=start, end=end, region=region)
     with Bars() as bars:
         run = popcat.track(video, detector, out, settings, classes=classes or (), progress=bars)
     _summarise(run)
@@ -154,6 +163,6 @@ def _named_seeds(seed: Path, video: Path, out: Path, labels: list[str]) -> "Trac
 
 def _summarise(run: "Run") -> None:
     tracks = len(set(run.tracks.ids.tolist()))
-    print(f"{tracks} tracks, {len(run.tracks)} boxes on {run.report.video.frames} frames, in {run.folder}")
+    print(f"{tracks} tracks, {len(run.tracks)} boxes on {len(run.report.labelled_part.frames)} frames, in {run.folder}")
     for question in run.report.questions:
         print(f"frame {question.frame}: {question.reason}")

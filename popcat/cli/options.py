@@ -7,10 +7,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-NUMBER_LISTS = ("--zone",)
+NUMBER_LISTS = ("--zone", "--region")
 _NUMBERS = re.compile(r"(-?(\d+\.?\d*|\.\d+)([,\s]+|$))+")
 
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1...")]
+Start = Annotated[str | None, Option(metavar="AT", help="The first frame to label: a number, or a time such as 0:10.")]
+End = Annotated[str | None, Option(metavar="AT", help="The last frame to label. Frames keep the video's numbers.")]
+Region = Annotated[
+    list[float] | None, Option(metavar="X Y X Y ...", help="Label only this area: two opposite corners, or a polygon.")
+]
 RunsArgument = Annotated[list[Path], Argument(metavar="RUN", help="Runs, or a folder of runs.")]
 
 

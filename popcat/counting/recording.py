@@ -122,11 +122,11 @@ class Recording:
         return run.tracks.changed(frames=run.tracks.frames - frames.start + start_frame)
 
     def _covered(self, run: Run) -> range:
-        """Several runs of one video are parts of it, each from its first box to its last."""
+        """Several runs of one video are parts of it. Where a run does not say which, its boxes do."""
         runs_by_video = Counter(report.video.path for report in self.reports.values())
-        if runs_by_video[run.report.video.path] > 1 and len(run.tracks):
+        if runs_by_video[run.report.video.path] > 1 and len(run.tracks) and not run.report.part:
             return range(run.tracks.frames.min(), run.tracks.frames.max() + 1)
-        return range(run.report.video.frames)
+        return run.report.labelled_part.frames
 
     def _times(self, run: Run) -> Array:
         try:

@@ -59,7 +59,7 @@ def video_config(labels: Iterable[str]) -> str:
   <Video name="video" value="$video" frameRate="$fps" height="400"/>
   <VideoRectangle name="box" toName="video"/>
   <TextArea name="{TRACK_FIELD}" toName="video" perRegion="true" displayMode="region-list"
-            rows="1" maxSubmissions="1" editable="true" placeholder="track 5"/>
+            rows="1" maxSubmissions="1" editable="true" placeholder="new track"/>
 </View>
 """
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 import orjson
 
 from popcat.core.boxes import Array
@@ -35,11 +36,15 @@ class _Source:
     def pictures(self, frames: Sequence[int]) -> Iterator[tuple[int, Array, Tracks]]:
         """`tracks` is in frame order."""
         for frame, picture in self.run.open_video().frames(frames):
-            yield frame, picture, self.tracks[slice(*self.tracks.frames.searchsorted([frame, frame + 1]))]
+            yield (
+                frame,
+                self.run.report.labelled_part.masked(picture),
+                self.tracks[slice(*self.tracks.frames.searchsorted([frame, frame + 1]))],
+            )
             self.advance(frame / self.frames.stop)
 
     def thinned(self) -> Tracks:
-        return self.tracks[self.tracks.frames % self.frames.step == 0]
+        return self.tracks[np.isin(self.tracks.frames, self.frames)]
 
 
 def export(
@@ -67,7 +72,7 @@ def export(
                 name,
                 run,
                 run.tracks.with_class_names(class_names).in_order(),
-                range(0, run.report.video.frames, every),
+                run.report.labelled_part.frames[::every],
                 part(advance, index / len(loaded), (index + 1) / len(loaded)),
             )
             for index, (run, name) in enumerate(
@@ -107,7 +112,7 @@ def _split(sources: list[_Source], validation: float) -> list[dict[int, str]]:
     splits = []
     for source in sources:
         first = source.frames[-max(round(len(source.frames) * validation), 1)]
-        gap = min(GAP_SECONDS * source.run.report.video.fps, first / 4)
+        gap = min(GAP_SECONDS * source.run.report.video.fps, (first - source.frames.start) / 4)
         splits.append({f: "val" if f >= first else "train" for f in source.frames if not first - gap <= f < first})
     if not any("train" in split.values() for split in splits):
         raise InputError("There are too few frames to split into training and validation.")
@@ -144,9 +149,9 @@ def _mot(folder: Path, sources: list[_Source], _validation: float) -> None:
     for source in sources:
         sequence, step, tracks = folder / source.name, source.frames.step, source.thinned()
         for frame, picture, _ in source.pictures(source.frames):
-            write_picture(sequence / "img1" / f"{frame // step + 1:06d}.jpg", picture)
+            write_picture(sequence / "img1" / f"{source.frames.index(frame) + 1:06d}.jpg", picture)
         facts = source.run.report.video
-        renumbered = tracks.changed(frames=tracks.frames // step, scores=1)
+        renumbered = tracks.changed(frames=(tracks.frames - source.frames.start) // step, scores=1)
         mot.write_sequence(sequence, renumbered, len(source.frames), (facts.width, facts.height), facts.fps / step)
 
 

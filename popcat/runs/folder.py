@@ -24,6 +24,7 @@ from popcat.formats import label_studio, mot, polygons, provenance
 from popcat.formats.video_regions import Json
 from popcat.tracking.questions import Question
 from popcat.video import Video, open_video
+from popcat.video.part import Part, polygon_of
 
 REPORT, OBSERVATIONS, CORRECTIONS, ANSWERS = "report.json", "observations.npz", "corrections.npz", "answers.json"
 LABEL_FILES = ("tracks.txt", "provenance.csv", "polygons.jsonl", "prediction.json")
@@ -48,6 +49,7 @@ class Report(Versioned):
 
     submissions: the numbers of those in the record that the labels were made from.
     generation: that of the observations. highest_id: of any track that the video has had, so that none is used twice.
+    part: the first and last frame that were labelled, if not all were.
     settled: the questions that people have looked at, which are not asked again.
     """
 
@@ -66,9 +68,15 @@ class Report(Versioned):
     questions: list[Question] = []
     settled: list[Question] = []
     reviewed: bool = False
+    part: tuple[int, int] | None = None
     submissions: list[int] = []
     generation: int = 0
     highest_id: int = 0
+
+    @property
+    def labelled_part(self) -> Part:
+        first, last = self.part or (1, self.video.frames)
+        return Part(range(first - 1, last), polygon_of(self.settings.get("region")))
 
 
 @dataclass(frozen=True)
@@ -139,7 +147,8 @@ def staged(folder: Path) -> Iterator[Path]:
             return
         # The report goes last, so that a folder with a report is always whole.
         if (draft / REPORT).exists():
-            for name in (REPORT, ANSWERS, *PREVIEW_FILES):
+            # Only in a run's folder are files of these names surely our own.
+            for name in (REPORT, ANSWERS, *PREVIEW_FILES) if (folder / REPORT).exists() else ():
                 (folder / name).unlink(missing_ok=True)
         for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == REPORT):
             if entry.is_dir():

@@ -9,10 +9,10 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.matching import matching_rows
-from popcat.corrections.pointing import ON_IT
 from popcat.core.tracks import Tracks
 from popcat.corrections import fixes
 from popcat.corrections.occlusion import out_of_sight
+from popcat.corrections.pointing import ON_IT
 from popcat.corrections.record import Corrections
 from popcat.corrections.said import Said
 from popcat.detect.observations import Observations
@@ -84,8 +84,10 @@ def write_run(
         shown, only_seeded = earlier.shown if earlier else None, bool(about.settings.get("only_seeded"))
         tracks = label_video(seen, corrections, shown, highest_id=highest_id, only_seeded=only_seeded)
         tracks = tracks.without_polygons() if about.settings.get("boxes_only") else tracks
-        settled = _settled(earlier, corrections)
-        asked = questions(seen, tracks, said, settled, only_seeded=only_seeded)
+        part, settled = about.labelled_part, _settled(earlier, corrections)
+        tracks = tracks[part.holds(tracks) | tracks.vouched]
+        in_part = seen.only(part.holds(seen.boxes))
+        asked = questions(in_part, tracks, said, settled, only_seeded=only_seeded, in_region=part.region is not None)
     reviewed = bool(said.is_finished(np.arange(len(video))).all())
     score = 1.0 if reviewed else round(float(tracks.scores.mean()), 3) if len(tracks) else 0.0
     with progress.stage("write"):

@@ -25,6 +25,7 @@ def with_what_was_said(seen: Observations, vouched: Tracks, followed: Tracks, re
     seen = replace(seen, boxes=seen.boxes.with_class_names(names)).without_polygons()
     drawn, followed = vouched[vouched.drawn], followed.with_class_names(names).without_polygons()
     # A box drawn between two examined frames counts for the nearer one, as objects move little in a step.
+    drawn = drawn.within(range(seen.frames[0], seen.frames[-1] + 1))
     drawn = drawn.changed(frames=seen.frames[nearest(seen.frames, drawn.frames)])
     drawn = drawn[np.unique(drawn.keys, return_index=True)[1]]
     accepted = vouched[np.isin(vouched.frames, seen.frames) & ~vouched.drawn]

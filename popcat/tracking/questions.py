@@ -49,7 +49,13 @@ class _Doubt:
 
 
 def questions(
-    seen: Observations, tracks: Tracks, said: Said, settled: Sequence[Question], *, only_seeded: bool = False
+    seen: Observations,
+    tracks: Tracks,
+    said: Said,
+    settled: Sequence[Question],
+    *,
+    only_seeded: bool = False,
+    in_region: bool = False,
 ) -> list[Question]:
     """The most valuable first. None is about finished frames, or about what someone has looked at or drawn."""
     frame_count, tracks = int(seen.frames[-1]) + 1, tracks.without_polygons()
@@ -62,7 +68,8 @@ def questions(
         *_misshapen(tracks, seen.size_wh),
         *_guesses(tracks, support),
         *_crossings(tracks, support),
-        *_ends(tracks, said, frame_count, seen.size_wh),
+        # In a region, tracks end wherever they leave it.
+        *(() if in_region else _ends(tracks, said, frame_count, seen.size_wh)),
         *(() if only_seeded else _without_a_box(seen.only(match < 0), tracks, said)),
     ]
     looked_at = [(question.frame - 1, set(question.ids)) for question in settled]
@@ -205,7 +212,7 @@ def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterat
     for ours, theirs in shared_frames(found, others):
         apart[ours] &= boxes.coverage(found.xyxy[ours], others.xyxy[theirs]).max(axis=1) < 0.5
     left_out = left_out.only(apart)
-    found, stride = left_out.boxes, (left_out.frames[-1] + 1) / len(left_out.frames)
+    found, stride = left_out.boxes, (np.ptp(left_out.frames) + 1) / len(left_out.frames)
     pieces = [rows for rows in link(left_out) if len(rows) >= 3]
     counts = np.bincount(found.frames[np.concatenate([np.zeros(0, int), *pieces])])
     for rows in pieces:
