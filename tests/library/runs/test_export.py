@@ -25,6 +25,7 @@ def run(clip, tmp_path):
     return clip.as_run(tmp_path / "run", clip.truth.changed(class_names=NAMES, scores=0.9)).folder
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(("format", "model"), [("yolo", "yolov8n.yaml"), ("yolo-seg", "yolov8n-seg.yaml")])
 def test_ultralytics_trains_on_it(run, tmp_path, format, model):
     out = popcat.export(run, format, tmp_path / "out", every=4)
