@@ -43,7 +43,8 @@ def sync(job: JobContext, asked: str | None = None) -> None:
             )
         if not state.delivered:
             _before_any_result(job, snapshot, state)
-    if state.delivered and (state.answered != snapshot.request or snapshot.lost_segments):
+    snapshot.state = state
+    if snapshot.needs_an_answer:
         if snapshot.submits and state.answered:
             latest = snapshot.submits[-1].segment
             project.set_status(latest.task if latest else snapshot.id, "running: applying your fixes. Reload.")

@@ -80,6 +80,11 @@ class TaskSnapshot:
         return digest(self.submits_key, self.rate, controls.names, controls.labels)
 
     @property
+    def needs_an_answer(self) -> bool:
+        """Whether there is a result, and Label Studio's predictions do not show it with all that was said."""
+        return bool(self.state.delivered and (self.state.answered != self.request or self.lost_segments))
+
+    @property
     def setup(self) -> str:
         """All that the observations depend on, besides the models and what people said."""
         project = self.project

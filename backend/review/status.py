@@ -16,10 +16,10 @@ UNPLAYABLE = (
 )
 NO_ANSWER = "If this has not changed after you submit and reload, run `popcat-backend doctor`."
 NO_TRACKS = "Nothing was found. Draw a box around each object on one frame, submit and reload."
-DUPLICATE = "Correct a copy of the newest result (popcat tab, ⋮, Duplicate Annotation), submit and reload."
+DUPLICATE = "The newest result is the popcat tab: click its ⋮, then Duplicate Annotation. Correct, submit, reload."
 CORRECT = "Correct it, submit and reload."
-MENDING = "Wrong id? Drag its box onto the right object, or edit its track field under Regions."
-LEARNING = "Learning from your fixes goes on in the background."
+MENDING = "Wrong id? Drag its box onto the right object, or edit its field under Regions."
+LEARNING = "Still learning from your fixes."
 TO_SEED = "To use its keyframes as seeds instead, tick Re-run and press Update."
 MOST_QUESTIONS = 3  # Lines that fit above the video on a laptop.
 
@@ -70,7 +70,8 @@ def _of_video(snapshot: TaskSnapshot, state: TaskState, summary: Summary) -> tup
             _links(snapshot, state),
         ]
     steps = _next_step(snapshot, None) if summary.tracks else NO_TRACKS
-    return line, [*_questions(summary.questions), f"{steps} {_links(snapshot, state)}", MENDING * bool(summary.tracks)]
+    hint = MENDING if summary.tracks and not reading else ""
+    return line, [*_questions(summary.questions), steps, f"{hint} {_links(snapshot, state)}".strip()]
 
 
 def _of_segment(

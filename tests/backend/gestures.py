@@ -6,6 +6,7 @@ from popcat.core import boxes
 
 
 def go_to(page, frame):
+    page.wait_for_function("Htx.annotationStore.selected.names.get('video').ref.current?.duration > 0")
     page.evaluate("frame => Htx.annotationStore.selected.names.get('video').setFrame(frame)", frame)
     page.wait_for_timeout(300)
 
@@ -32,9 +33,15 @@ def draw(page, size_wh, xyxy, label):
 
 
 def row_of(page, track):
-    """A track's row under Regions."""
-    find = "id => Htx.annotationStore.selected.regionStore.sortedRegions.findIndex(r => r.cleanId == id)"
-    return page.locator(".lsf-outliner-item").nth(page.evaluate(find, f"track-{track}"))
+    """A track's row under Regions. The list has only the rows that are scrolled to."""
+    row = page.locator(".lsf-outliner-item", has=page.locator(f"input[value='track {track}']"))
+    page.locator(".lsf-outliner-tree").hover()
+    for distance in (-9999, *[150] * 20):
+        if row.count():
+            break
+        page.mouse.wheel(0, distance)
+        page.wait_for_timeout(150)
+    return row
 
 
 def select(page, track):
@@ -53,6 +60,11 @@ def delete(page, track):
     page.keyboard.press("Backspace")
 
 
+def type_id(page, track, text):
+    row_of(page, track).get_by_test_id("textarea-region-input").fill(text)
+    page.keyboard.press("Enter")
+
+
 def duplicate_prediction(page):
     count = page.evaluate("Htx.annotationStore.annotations.length")
     tab = page.locator(".lsf-annotation-button", has_text="popcat-")
@@ -62,6 +74,7 @@ def duplicate_prediction(page):
     page.wait_for_function(
         f"Htx.annotationStore.annotations.length > {count} && Htx.annotationStore.selected.regions.length"
     )
+    page.wait_for_timeout(1000)  # The video is loaded afresh.
 
 
 def click_submit(page, *, done=False):
