@@ -109,11 +109,11 @@ def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> N
 
 
 @app.command()
-def backend(sam_frames: int = 10, out: Path = OUT) -> None:
-    """From submit to prediction through a real Label Studio, a re-run, and the web process's answers meanwhile."""
+def backend(frames: int = 300, objects: int = 30, out: Path = OUT) -> None:
+    """From submit to prediction through a real Label Studio, for a seed and for corrections."""
     from benchmarks.backend import through_label_studio
 
-    through_label_studio(out, sam_frames)
+    through_label_studio(out, frames, objects)
 
 
 @app.command()

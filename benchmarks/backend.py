@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,50 +10,60 @@ import httpx
 import numpy as np
 from popcat_backend.commands.demo import local_project, submit_seed
 from popcat_backend.commands.local_label_studio import PROGRAM
+from popcat_backend.queue.backlog import Backlog
+from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.project import Project
 
-from benchmarks import peers
 from benchmarks.running import print_header, print_row
 from benchmarks.speed import generated
+from popcat.errors import PopcatError
+from popcat.formats.label_studio import box_regions
 from popcat.synthetic.conveyor import Conveyor
 
-OBJECTS = 7
 
-
-def through_label_studio(out: Path, sam_frames: int) -> None:
-    clip = generated(Conveyor(300, (1280, 720), OBJECTS, random_seed=7), out)
-    seeds = clip.seeds()
+def through_label_studio(out: Path, frames: int, objects: int) -> None:
+    """A seed, then a correction on a quiet backend, and another while a second video trains."""
+    clip, other = (generated(Conveyor(n, (640, 360), objects, random_seed=7), out) for n in (frames, 300))
     with ExitStack() as stack:
-        project = local_project(stack, PROGRAM, seeds.class_names)
+        project = local_project(stack, PROGRAM, clip.seeds().class_names)
         time.sleep(15)  # The workers import torch once, when they start.
-        start, task = time.perf_counter(), submit_seed(project, clip.video.path, seeds)
-        first, result = _until_predicted(project, task, 1, start, lambda: None)
-        while "ready" not in project.api.task(project.id, task)["data"]["status"]:
-            time.sleep(0.2)
-        polygons = time.perf_counter() - start - first
-
-        result[0]["value"]["sequence"][-1]["x"] += 0.5
-        start = time.perf_counter()
-        project.api.post(f"/api/tasks/{task}/annotations/", {"result": result})
+        start, task = time.perf_counter(), submit_seed(project, clip.video.path, clip.seeds())
+        _until_status(project, task, "ready")
+        print(f"Seed to prediction: {time.perf_counter() - start:.0f} s.")
+        while list(Backlog(project.config).pending()):
+            time.sleep(1)
+        print(f"A correction: {correction_seconds(project, task):.1f} s.")
+        _until_status(project, submit_seed(project, other.video.path, other.seeds()), "running: train")
+        print(f"A correction while another video trains: {correction_seconds(project, task):.1f} s.\n")
         probe = _Probe(project, task)
-        again, _ = _until_predicted(project, task, 2, start, probe.call_each)
-    sam = peers.sam_video_seconds(clip.video, seeds[:OBJECTS], sam_frames) * len(clip.video)
-    print(f"Submit to prediction: {first:.0f} s, 1/{sam / first:.0f} of SAM 2.1 video tracking ({sam:.0f} s).")
-    print(f"Polygon tasks: {polygons:.0f} s more. Re-run: {again:.0f} s, {again / first:.2f} of the first run.\n")
-    print_header("Request during the re-run", "Calls", "99th percentile, ms")
+        for _ in range(10):
+            probe.call_each()
+    print_header("Request during that training", "Calls", "99th percentile, ms")
     for name, seconds in probe.seconds.items():
         print_row([name, len(seconds), 1000 * float(np.percentile(seconds, 99))])
 
 
-def _until_predicted(
-    project: Project, task: int, count: int, start: float, meanwhile: Callable[[], None]
-) -> tuple[float, list[Any]]:
-    while project.api.task(project.id, task, "id,total_predictions")["total_predictions"] < count:
-        meanwhile()
-        time.sleep(1)
-    return time.perf_counter() - start, project.api.task(project.id, task, "id,predictions")["predictions"][-1][
-        "result"
-    ]
+def correction_seconds(project: Project, task: int) -> float:
+    """From pressing Submit on one moved box and one split track, in the first segment if any, until it is answered."""
+    segments = TaskState.read(project.folder.task(task)).segments
+    task = segments[0].task if segments else task
+    result: list[Any] = project.predictions(task)[0]["result"]
+    moved, split = sorted(
+        box_regions(result), key=lambda r: -r["value"]["sequence"][-1]["frame"] + r["value"]["sequence"][0]["frame"]
+    )[:2]
+    moved["value"]["sequence"][-1]["y"] += 0.1
+    split["meta"]["text"] = [f"split {split['value']['sequence'][-1]['frame']}"]
+    start = time.perf_counter()
+    project.api.post(f"/api/tasks/{task}/annotations/", {"result": result})
+    _until_status(project, task, f"Split {split['meta']['popcat_track']} ")
+    return time.perf_counter() - start
+
+
+def _until_status(project: Project, task: int, text: str) -> None:
+    while text not in (status := project.api.task(project.id, task)["data"].get("status", "")):
+        if "failed" in status:
+            raise PopcatError(status)
+        time.sleep(0.25)
 
 
 class _Probe:

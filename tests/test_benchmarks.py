@@ -2,9 +2,11 @@ import cv2
 import numpy as np
 
 from benchmarks.clips import Clip, find_clips
-from benchmarks.reviewer import correct
+from benchmarks.reviewer import Reviewer, errors
 from popcat import Tracks
 from popcat.evaluation.truth import Truth
+from popcat.runs.folder import Report, Run
+from popcat.tracking.questions import Question
 from tests.clips import moving
 
 
@@ -19,10 +21,13 @@ def test_a_folder_of_frames_with_truth_counted_from_0(tmp_path):
     assert clip.seeds(3).frames.tolist() == [0, 1, 2]
 
 
-def test_the_reviewer_uses_the_boxes_of_one_frame_only():
+def test_the_reviewer_answers_only_what_is_asked_with_the_gestures_that_it_has():
     right, loose, missed = (moving(n, range(40), (50, 100 * n)) for n in (1, 2, 3))
-    predicted = Tracks.concat([right, loose.changed(xyxy=loose.xyxy + 4, ids=7), moving(8, range(40), (400, 400))])
+    false, unasked = moving(8, range(40), (400, 400)), moving(9, range(40), (400, 50))
+    predicted = Tracks.concat([right, loose.changed(xyxy=loose.xyxy + 7, ids=7), false, unasked])
     clip = Clip("made up", None, Truth(Tracks.concat([right, loose, missed]), Tracks.of()))
-    said = correct(clip, predicted, Tracks.of(), [20], 1)
-    assert (said.seeds.frames.tolist(), said.seeds.ids.tolist()) == ([20, 20], [7, 9])
-    assert set(said.rejected.ids) == {8} and len(said.previous) == 79
+    asked = [Question(frame=21, reason="", ids=ids) for ids in ([1], [7], [8], [])]
+    run = Run(None, predicted, Report.model_construct(questions=asked))
+    edits = Reviewer(clip, run, 10).edits()
+    assert (edits.drawn.frames.tolist(), edits.drawn.ids.tolist(), edits.deleted) == ([20, 20], [7, 10], {8})
+    assert Reviewer(clip, run, 1).edits().drawn.ids.tolist() == [7] and errors(clip, predicted) == 200

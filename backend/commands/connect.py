@@ -11,7 +11,7 @@ from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import is_ours
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import video_config
+from popcat.formats.label_configs import GUIDE, video_config
 
 LOCAL_ADDRESS_REMEDY = "Label Studio refuses a backend at a local address. Start it with ML_BLOCK_LOCAL_IP=false."
 NO_WEBHOOK = "It has no webhook, so the backend asks for new submits every few seconds."
@@ -33,7 +33,7 @@ def connect(
     api, url = LabelStudio(config), url.rstrip("/")
     created = project is None
     if project is None:
-        project = api.create_project(title, video_config(labels or ["object"]), hide=("fps", "original_video"))
+        project = api.create_project(title, video_config(labels or ["object"]), hide=("fps", "original_video", GUIDE))
     elif (current := api.get(f"/api/projects/{project}/")["label_config"]).strip() in ("", "<View></View>"):
         api.patch(f"/api/projects/{project}/", {"label_config": video_config(labels or ["object"])})
     elif missing := set(labels) - set(read_controls(current).labels):

@@ -16,7 +16,7 @@ UNPLAYABLE = (
 )
 NO_ANSWER = "If this has not changed after you submit and reload, run `popcat-backend doctor`."
 NO_TRACKS = "Nothing was found. Draw a box around each object on one frame, submit and reload."
-DUPLICATE = "The newest result is the popcat tab: click its ⋮, then Duplicate Annotation. Correct, submit, reload."
+DUPLICATE = "The newest result is the popcat tab, on the right: ⋮, Duplicate Annotation. Correct it, submit, reload."
 CORRECT = "Correct it, submit and reload."
 MENDING = "Wrong id? Drag its box onto the right object, or edit its field under Regions."
 LEARNING = "Still learning from your fixes."

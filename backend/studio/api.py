@@ -18,6 +18,7 @@ from popcat.errors import InputError
 Json = dict[str, Any]
 PAGE = 100
 # In pixels: with the id and the video, a status fills a window 1280 wide.
+_SHOWN = ("id", "data", "predictions_score")
 _WIDTHS = {"tasks:data.status": 700, "tasks:data.source_video": 300}
 # Label Studio has no 413. The last of these, with a 500, is how it usually answers a request that is too large.
 _OVER_THE_LIMIT = re.compile("Maximum total size of all|DATA_UPLOAD_MAX_MEMORY_SIZE|cannot access body after reading")
@@ -164,13 +165,11 @@ class LabelStudio:
         return [f"{root}/data/{stored[id_].removeprefix('/data/')}" for id_ in sorted(ids)]
 
     def create_project(self, title: str, label_config: str, description: str = "", hide: Sequence[str] = ()) -> int:
-        """Its Data Manager shows each task's id and its data, but for the keys in `hide`."""
+        """Its Data Manager shows each task's id, its prediction's score and its data, but for the keys in `hide`."""
         fields = {"title": title[:50].ljust(3, "."), "label_config": label_config, "description": description}
         project = self.post("/api/projects/", fields)["id"]
         columns = self.get("/api/dm/columns/", project=project)["columns"]
-        built_in = [
-            column["id"] for column in columns if not column.get("parent") and column["id"] not in ("id", "data")
-        ]
+        built_in = [column["id"] for column in columns if not column.get("parent") and column["id"] not in _SHOWN]
         hidden = [f"tasks:{name}" for name in built_in] + [f"tasks:data.{key}" for key in hide]
         tab = {"title": "Default", "hiddenColumns": {"explore": hidden, "labeling": hidden}, "columnsWidth": _WIDTHS}
         # Until a project has a tab, a direct link to one of its tasks often opens an empty editor.

@@ -67,7 +67,7 @@ def disagreements(seen: Observations, said: Said) -> int:
     # A track that nobody has seen, on a frame that a person worked on, is one that they did not ask for.
     here = tracks[np.isin(tracks.frames, drawn.frames) & said.has_seen(tracks.frames, 0)]
     here = here[here.provenance == Provenance.DETECTED]
-    unasked = np.unique(here.ids[matching_rows(here, Tracks.concat([held, said.rejected])) < 0])
+    unasked = np.setdiff1d(here.ids, here.ids[matching_rows(here, Tracks.concat([held, said.rejected])) >= 0])
     return int((~_found(drawn, tracks, FOUND)).sum()) + lost + back + len(unasked)
 
 

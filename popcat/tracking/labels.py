@@ -103,10 +103,11 @@ def _added(
     nearest = nearest_claims(found, claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
     was_shown, is_new = last_ids != NO_ID, claims < 0
     # Where people have reviewed these very observations, only what they drew can have changed the picture.
-    grows = taken(said.generations, nearest, 0) == FIXED
+    wanting = found.changed(ids=taken(held.ids, nearest, NO_ID))
+    grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(wanting, held)], axis=0)
     is_new &= grows | was_shown | ~said.has_seen(found.frames, generation)
     is_new &= ~said.is_finished(found.frames) & (was_shown | (matching_rows(found, said.rejected) < 0))
-    named = found.changed(ids=taken(held.ids, nearest, NO_ID))[is_new & (nearest >= 0)]
+    named = wanting[is_new & (nearest >= 0)]
 
     rest = is_new & (nearest < 0)
     unseen = rest & ~np.isin(found.ids, found.ids[was_shown])

@@ -106,6 +106,18 @@ def test_a_new_box_becomes_a_whole_track_both_ways_with_no_training(world):
     assert spans(world.settle().predicted()) == FIRST | {7: WHOLE}
 
 
+def test_a_new_box_on_an_object_before_its_track_begins_lengthens_that_track(make_world):
+    world = make_world(OBJECTS[(OBJECTS.ids != 1) | (OBJECTS.frames >= 40)])
+    world.seed(OBJECTS.on_frame(0)[1:])
+    before, editor = world.predicted(), world.open()
+    editor.draw(5, box_of(OBJECTS, 1, 5))
+    editor.submit()
+    id_ = before.ids[matching_rows(OBJECTS[[50]], before)[0]]
+    assert spans(world.settle(hold=["label"]).predicted()) == spans(before) | {id_: WHOLE}
+    world.open().delete(id_).submit()
+    assert (matching_rows(OBJECTS[OBJECTS.ids == 1], world.settle().predicted()) < 0).all()
+
+
 def test_a_new_box_that_is_switched_off_ends_there(world):
     editor = world.open()
     editor.toggle(editor.draw(50, box_of(MISSED, 7, 50)), 50).submit()
