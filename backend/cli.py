@@ -7,9 +7,8 @@ import typer
 from popcat_backend.config import Config
 from typer import Argument, Option
 
-from popcat.cli import run_command
-from popcat.cli.bars import Bars
 from popcat.errors import PopcatError
+from popcat.interface.terminal import Bars, run_command
 
 if TYPE_CHECKING:
     from popcat_backend.studio.project import Project

@@ -109,11 +109,11 @@ def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> N
 
 
 @app.command()
-def backend(frames: int = 300, objects: int = 30, out: Path = OUT) -> None:
+def backend(frames: int = 300, objects: int = 30, sam_frames: int = 0, out: Path = OUT) -> None:
     """From submit to prediction through a real Label Studio, for a seed and for corrections."""
     from benchmarks.backend import through_label_studio
 
-    through_label_studio(out, frames, objects)
+    through_label_studio(out, frames, objects, sam_frames)
 
 
 @app.command()

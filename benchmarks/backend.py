@@ -14,6 +14,7 @@ from popcat_backend.queue.backlog import Backlog
 from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.project import Project
 
+from benchmarks import peers
 from benchmarks.running import print_header, print_row
 from benchmarks.speed import generated
 from popcat.errors import PopcatError
@@ -21,7 +22,7 @@ from popcat.formats.label_studio import box_regions
 from popcat.synthetic.conveyor import Conveyor
 
 
-def through_label_studio(out: Path, frames: int, objects: int) -> None:
+def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) -> None:
     """A seed, then a correction on a quiet backend, and another while a second video trains."""
     clip, other = (generated(Conveyor(n, (640, 360), objects, random_seed=7), out) for n in (frames, 300))
     with ExitStack() as stack:
@@ -38,6 +39,9 @@ def through_label_studio(out: Path, frames: int, objects: int) -> None:
         probe = _Probe(project, task)
         for _ in range(10):
             probe.call_each()
+    if sam_frames:
+        sam = peers.sam_video_seconds(clip.video, clip.seeds(), sam_frames) * len(clip.video)
+        print(f"SAM 2.1 video tracking of the same seeds: {sam:.0f} s.\n")
     print_header("Request during that training", "Calls", "99th percentile, ms")
     for name, seconds in probe.seconds.items():
         print_row([name, len(seconds), 1000 * float(np.percentile(seconds, 99))])

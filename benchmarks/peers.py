@@ -11,8 +11,8 @@ import matplotlib
 import torch
 
 import popcat
-from popcat import weights, yolo  # noqa: F401 - Ultralytics must be imported through `yolo`, which keeps it offline.
 from popcat.core.tracks import Tracks
+from popcat.models import weights, yolo  # noqa: F401 - Importing `yolo` first keeps Ultralytics offline.
 from popcat.runs.folder import Run
 from popcat.video import Video
 

@@ -9,15 +9,11 @@ import numpy as np
 from popcat_backend.studio.api import Json, LabelStudio
 from popcat_backend.studio.polygon_project import UPLOAD_BATCH
 
-from popcat.actions import edits
-from popcat.actions.edits import Place
-from popcat.actions.sheet import Keyframe, Person, Sheet
-from popcat.core import boxes
-from popcat.core.tracks import NO_ID
 from popcat.errors import InputError
-from popcat.formats.label_configs import action_config
-from popcat.formats.label_studio import image_region, track_number
-from popcat.formats.label_studio_seeds import shape_of
+from popcat.interface.actions import Keyframe, Person, Place, Sheet, edits, shape_of
+from popcat.interface.configs import action_config
+from popcat.interface.editor import image_region, track_number
+from popcat.interface.tracks import NO_ID, boxes
 
 
 def push(api: LabelStudio, folder: Path, title: str) -> int:

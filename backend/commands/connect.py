@@ -11,7 +11,7 @@ from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import is_ours
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import GUIDE, video_config
+from popcat.interface.configs import GUIDE, video_config
 
 LOCAL_ADDRESS_REMEDY = "Label Studio refuses a backend at a local address. Start it with ML_BLOCK_LOCAL_IP=false."
 NO_WEBHOOK = "It has no webhook, so the backend asks for new submits every few seconds."

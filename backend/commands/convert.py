@@ -13,9 +13,8 @@ from popcat_backend.studio.stamps import digest
 from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError, PopcatError
-from popcat.video import Video, open_video
-from popcat.video.rate import rate_of
-from popcat.video.write import write_video
+from popcat.interface.editor import rate_of
+from popcat.interface.videos import Video, open_video, write_video
 
 QUALITY = 18  # About where the eye sees no loss.
 # 1.2 Mbit/s for 1080p at 30 frames a second. Jobs label the copy, and much less would smear small objects.

@@ -18,12 +18,11 @@ from popcat_backend.studio.controls import Controls
 from popcat_backend.studio.project import STATUS_PREFIX, Project
 
 import popcat
-from popcat.core.tracks import Provenance, Tracks
 from popcat.errors import PopcatError
-from popcat.formats import label_studio
-from popcat.formats.label_configs import ControlNames
-from popcat.formats.video_regions import Player, rate_of
-from popcat.synthetic.conveyor import KINDS, Conveyor
+from popcat.interface.configs import ControlNames
+from popcat.interface.editor import Player, label_studio, rate_of
+from popcat.interface.tracks import Provenance, Tracks
+from popcat.interface.videos import KINDS, Conveyor
 
 PATIENCE = 3600  # Seconds. The job takes a few minutes on two cores.
 NEXT_STEP = "To label your own videos, and keep the work: make run LABELS='bottle cap'"

@@ -16,7 +16,7 @@ from popcat_backend.studio.stamps import is_ours
 from redis import RedisError
 
 from popcat.errors import InputError, PopcatError
-from popcat.models import weights
+from popcat.interface.training import weights
 
 NO_REDIS = "Redis does not answer. Start it and check REDIS_URL, or unset that and use `popcat-backend serve`."
 NO_PROJECT = "None is connected. Run `popcat-backend connect`, or add the URL under Settings > Model."

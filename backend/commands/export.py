@@ -1,29 +1,30 @@
 """`export`: each task's labels as a run folder."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from popcat_backend.review.labels import current_run
 from popcat_backend.review.snapshot import TaskSnapshot
+from popcat_backend.storage.folders import DataFolder
 from popcat_backend.studio.download import fetch_video
 from popcat_backend.studio.project import Project
 
 from popcat.errors import InputError
-from popcat.progress import Progress
-from popcat.runs.export import export, require_empty
-from popcat.runs.folder import (
+from popcat.interface.runs import (
     CORRECTIONS,
     OBSERVATIONS,
     REPORT,
     VideoFacts,
     claimed,
+    export,
     read_run,
+    require_empty,
     staged,
     write_labels,
     write_report,
 )
+from popcat.progress import Progress
 
 
 def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> Iterator[tuple[Path | None, str]]:
@@ -58,9 +59,9 @@ def export_dataset(
     project: Project, out: Path, format: str, every: int, progress: Progress, *, reviewed_only: bool
 ) -> None:
     require_empty(out)
-    with tempfile.TemporaryDirectory(dir=project.config.data_dir) as scratch:
+    with DataFolder(project.config.data_dir).scratch() as scratch:
         # A Label Studio task points at its video, so that has to stay.
-        runs = out.with_name(f"{out.name}-runs") if format == "label-studio" else Path(scratch)
+        runs = out.with_name(f"{out.name}-runs") if format == "label-studio" else scratch
         folders = []
         for folder, line in export_runs(project, runs, reviewed_only=reviewed_only):
             progress.note(line)

@@ -15,14 +15,12 @@ from popcat_backend.storage.records import Ledger, Segment, Summary, TaskState
 from popcat_backend.studio.polygon_project import ensure_polygon_project
 from popcat_backend.studio.stamps import digest
 
-from popcat.core.matching import IDENTICAL, matching_rows
-from popcat.corrections.record import Corrections
-from popcat.formats.video_regions import Player
+from popcat.interface.corrections import Corrections
+from popcat.interface.editor import Player
+from popcat.interface.runs import Run, can_teach, correct
+from popcat.interface.tracks import IDENTICAL, matching_rows
+from popcat.interface.videos import Video
 from popcat.progress import Progress
-from popcat.runs.folder import Run
-from popcat.runs.labelling import correct
-from popcat.tracking.agreement import can_teach
-from popcat.video import Video
 
 # From the newest result and the record: the run of a new model, if it is to be used.
 Learnt = Callable[[Run | None, Corrections], Run | None]

@@ -1,6 +1,5 @@
 """Look at a video with a model, training one first if people have taught it something, and deliver the result."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,10 @@ from popcat_backend.storage.records import TaskState
 from popcat_backend.studio.download import fetch_video
 from popcat_backend.studio.settings import offered
 
-from popcat.corrections.record import Corrections
 from popcat.errors import InputError
-from popcat.models.model import Model, load_model
-from popcat.pipeline import Job
-from popcat.runs.folder import REPORT, Run, read_run
-from popcat.tracking.agreement import is_no_worse
+from popcat.interface.corrections import Corrections
+from popcat.interface.runs import REPORT, Run, is_no_worse, read_run
+from popcat.interface.training import Job, Model, load_model
 
 
 def label(job: JobContext) -> None:
@@ -46,7 +43,7 @@ def label(job: JobContext) -> None:
     if refusals and not earlier and not corrections.submissions:
         raise InputError(refusals[-1])
     pipeline = Job(video, project.settings.for_pipeline(project.config), progress, corrections, earlier)
-    learnt = _run_pipeline(snapshot, pipeline, own_model, folder.work(key))
+    learnt = _run_pipeline(snapshot, pipeline, own_model, *folder.work_places(key))
     # A seed that has changed, or new settings, replace the result. Anything else has to earn its place.
     replaces = state.setup != snapshot.setup or (bool(state.lesson) and not corrections.said.seen)
 
@@ -81,18 +78,16 @@ def _own_model(snapshot: TaskSnapshot, earlier: Run | None, corrections: Correct
     return None
 
 
-def _run_pipeline(snapshot: TaskSnapshot, job: Job, own_model: Model | None, work: Path) -> Run | None:
+def _run_pipeline(snapshot: TaskSnapshot, job: Job, own_model: Model | None, out: Path, checkpoint: Path) -> Run | None:
     """None if there is nothing to look with: no drawn box to learn from, no model and no detector."""
-    project, state, said, out = snapshot.project, snapshot.state, job.corrections.said, work / "run"
+    project, state, said = snapshot.project, snapshot.state, job.corrections.said
     if (out / REPORT).exists():
         return read_run(out)
-    for leftover in work.glob(".*"):
-        shutil.rmtree(leftover)
     only_model_is_newer = state.delivered and not state.lesson and state.setup == snapshot.setup
     is_finished = said.is_finished(np.arange(len(job.video))).all()
     if said.boxes.drawn.any() and not only_model_is_newer and not is_finished:
         start = own_model or (load_model(project.model) if project.model else None)
-        return job.annotate(out, start, checkpoint=work / "model")
+        return job.annotate(out, start, checkpoint)
     if project.model:
         return job.apply(out, project.model)
     if project.settings.pre_annotate:

@@ -13,7 +13,7 @@ from popcat_backend.studio.download import video_header
 from popcat_backend.studio.stamps import digest
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import DEFAULT_RATE
+from popcat.interface.configs import DEFAULT_RATE
 
 ORPHAN = "failed: task {parent}, which this is a segment of, was deleted. Import its video again, and delete this task."
 

@@ -14,14 +14,12 @@ from popcat_backend.storage.records import ModelRecord, ProjectState
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import digest
 
-from popcat.core.sampling import spread
 from popcat.errors import InputError
+from popcat.interface.runs import staged
+from popcat.interface.tracks import spread
+from popcat.interface.training import Excerpt, around, excerpt_maker, is_built_for, score_model, train_on_excerpts
 from popcat.progress import part
-from popcat.runs.folder import staged
 from popcat.settings import Settings
-from popcat.train.excerpt import Excerpt, around
-from popcat.train.project import excerpt_maker, score_model, train_on_excerpts
-from popcat.train.start import is_built_for
 
 FEWEST_FAIR_FRAMES = 3  # With fewer, chance decides which model scores more.
 MOST_FAIR_FRAMES = 200  # Judging then takes less time than training.

@@ -13,15 +13,10 @@ from popcat_backend.storage.records import ReadSubmit
 from popcat_backend.studio.stamps import track_of
 from popcat_backend.studio.types import Region
 
-from popcat.core import boxes
-from popcat.core.tracks import Provenance, Tracks
-from popcat.corrections.edits import Edits, Shown
-from popcat.corrections.facts import END, Answered, Move, Renumbered
-from popcat.corrections.fixes import STILL_ON_IT
-from popcat.corrections.rebase import one_box_each
 from popcat.errors import InputError
-from popcat.formats.label_studio import NOTE, label_of
-from popcat.formats.video_regions import Keyframes, Player
+from popcat.interface.corrections import END, STILL_ON_IT, Answered, Edits, Move, Renumbered, Shown, one_box_each
+from popcat.interface.editor import NOTE, Keyframes, Player, label_of
+from popcat.interface.tracks import Provenance, Tracks, boxes
 
 
 @dataclass(frozen=True)

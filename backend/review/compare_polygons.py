@@ -7,11 +7,9 @@ from popcat_backend.storage.records import ReadSubmit
 from popcat_backend.studio.stamps import track_of
 from popcat_backend.studio.types import Region
 
-from popcat.core import boxes
-from popcat.core.boxes import Array
-from popcat.core.tracks import Tracks
-from popcat.corrections.edits import Edits, Shown
 from popcat.errors import InputError
+from popcat.interface.corrections import Edits, Shown
+from popcat.interface.tracks import Array, Tracks, boxes
 
 UNMOVED = 0.05  # Pixels. Points are posted to a thousandth of a percent.
 

@@ -8,8 +8,8 @@ from popcat_backend.studio.controls import Controls
 from popcat_backend.studio.types import Annotation, Region
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import DONE, TRACK_FIELD
-from popcat.formats.label_studio import BOX_TYPE, label_of
+from popcat.interface.configs import DONE, TRACK_FIELD
+from popcat.interface.editor import BOX_TYPE, label_of
 
 _GEOMETRY = ("sequence", "framesCount", "duration", "labels")  # The editor repeats these in each per-region answer.
 _ONE_A_VIDEO = ("choices", "datetime", "number", "rating", "taxonomy", "textarea")

@@ -5,12 +5,9 @@ from datetime import datetime
 from popcat_backend.review.snapshot import TaskSnapshot
 from popcat_backend.storage.records import Posted
 
-from popcat.core.tracks import Tracks
-from popcat.corrections.facts import Accepted
-from popcat.corrections.guidance import Guidance
-from popcat.corrections.record import Corrections, Submission
-from popcat.formats import mot
-from popcat.runs.folder import Run, write_report
+from popcat.interface.corrections import Accepted, Corrections, Guidance, Submission
+from popcat.interface.runs import Run, mot, write_report
+from popcat.interface.tracks import Tracks
 
 SOURCE = "format 1"
 

@@ -4,10 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from popcat.core.boxes import Array
-from popcat.core.matching import taken
-from popcat.core.tracks import Tracks
-from popcat.formats.video_regions import Keyframes
+from popcat.interface.editor import Keyframes
+from popcat.interface.tracks import Array, Tracks, taken
 
 UNMOVED = 0.1  # Pixels. The editor rewrites numbers that nobody touched by less than this.
 

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from popcat_backend.review.record import updated_record
 from popcat_backend.review.snapshot import TaskSnapshot
 
+from popcat.interface.runs import Run, correct
+from popcat.interface.videos import Video
 from popcat.progress import Progress
-from popcat.runs.folder import Run
-from popcat.runs.labelling import correct
-from popcat.video import Video
 
 
 @contextmanager

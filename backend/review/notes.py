@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from popcat_backend.studio.types import Region
 
 from popcat.errors import InputError
-from popcat.formats.label_studio import note_of
+from popcat.interface.editor import note_of
 
 _NUMBER = r"#?(\d{1,9})"
 _CLAUSE = re.compile(

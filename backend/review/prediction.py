@@ -7,11 +7,10 @@ from popcat_backend.studio.api import Json
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import is_ours, stamped
 
-from popcat.core.tracks import Tracks
-from popcat.formats import label_studio
-from popcat.formats.video_regions import Player
-from popcat.runs.folder import Run
-from popcat.video import Video
+from popcat.interface.editor import Player, label_studio
+from popcat.interface.runs import Run
+from popcat.interface.tracks import Tracks
+from popcat.interface.videos import Video
 
 
 def make_posted(snapshot: TaskSnapshot, video: Video, run: Run, *, is_reviewed: bool) -> Posted:

@@ -17,17 +17,12 @@ from popcat_backend.studio.polygon_project import PolygonTask, submitted_polygon
 from popcat_backend.studio.stamps import is_ours, revision_of, track_of
 from popcat_backend.studio.types import Annotation, Region
 
-from popcat.core.matching import matching_rows
-from popcat.core.tracks import Tracks
-from popcat.corrections.edits import Edits, Shown
-from popcat.corrections.facts import EVERY_FRAME
-from popcat.corrections.reading import with_edits
-from popcat.corrections.record import Corrections
-from popcat.corrections.seeds import check_boxes, with_size
 from popcat.errors import InputError
-from popcat.formats.video_regions import Player
-from popcat.runs.folder import Run
-from popcat.video import Video
+from popcat.interface.corrections import EVERY_FRAME, Corrections, Edits, Shown, check_boxes, with_edits, with_size
+from popcat.interface.editor import Player
+from popcat.interface.runs import Run
+from popcat.interface.tracks import Tracks, matching_rows
+from popcat.interface.videos import Video
 
 POLYGON_SOURCE = "polygon annotation {}"
 

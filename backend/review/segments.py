@@ -7,7 +7,7 @@ import numpy as np
 from popcat_backend.review.snapshot import TaskSnapshot
 from popcat_backend.storage.records import Segment, TaskState
 
-from popcat.core.tracks import Tracks
+from popcat.interface.tracks import Tracks
 
 KEYFRAMES_A_TRACK = 120  # The editor's time goes by keyframes too: this many weigh as much as one track.
 SHORTEST = 100  # Frames.

@@ -10,7 +10,7 @@ from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import digest, is_ours, revision_of
 from popcat_backend.studio.types import Annotation, Prediction, Task
 
-from popcat.runs.folder import Run, read_run
+from popcat.interface.runs import Run, read_run
 
 SETTINGS_FOR_REVIEW = {"polygon_frames", "segment_tracks"}  # These change no label, so they call for no new run.
 

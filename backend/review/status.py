@@ -6,7 +6,7 @@ from popcat_backend.review.snapshot import TaskSnapshot
 from popcat_backend.storage.records import ProjectState, Segment, Summary, TaskState
 from popcat_backend.studio.api import Json
 
-from popcat.formats.label_configs import GUIDE
+from popcat.interface.configs import GUIDE
 
 WAITING = "waiting for boxes. Draw a box around each object on one frame, submit, and reload to follow the job."
 LABELLING = "labelling starts when this task is first opened. Draw nothing yet: reload in a minute."

@@ -14,11 +14,9 @@ from popcat_backend.studio.polygon_project import submitted_polygon_tasks
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import digest
 
-from popcat.core.boxes import Array
-from popcat.core.matching import taken
-from popcat.core.sampling import complete_frames
 from popcat.errors import InputError
-from popcat.train.excerpt import LabelledVideo
+from popcat.interface.tracks import Array, complete_frames, taken
+from popcat.interface.training import LabelledVideo
 
 HOLD_OUT_ONE_IN = 4
 

@@ -1,5 +1,8 @@
 """Where everything lies in the data folder. docs/architecture.md has the layout."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from popcat_backend.storage.records import ModelRecord, ProjectState
@@ -20,6 +23,12 @@ class DataFolder:
         names = (folder.name.split(".") for folder in sorted(self.projects.glob("*")))
         numbers = (map(int, parts) for parts in names if len(parts) == 2 and all(map(str.isdecimal, parts)))
         return [ProjectFolder(self.projects.parent, *pair) for pair in numbers]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the disk that has room for videos."""
+        with tempfile.TemporaryDirectory(dir=self.projects.parent) as folder:
+            yield Path(folder)
 
 
 class ProjectFolder:

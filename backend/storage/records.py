@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 from filelock import FileLock
 from pydantic import BaseModel
 
-from popcat.core.records import Versioned
+from popcat.interface.configs import Versioned
 
 
 class Record(Versioned):

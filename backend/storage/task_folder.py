@@ -11,7 +11,7 @@ import orjson
 from filelock import FileLock
 from popcat_backend.storage.records import Ledger, Posted, PostedPolygons, replacing
 
-from popcat.corrections.record import Corrections
+from popcat.interface.corrections import Corrections
 
 
 class TaskFolder:
@@ -35,6 +35,12 @@ class TaskFolder:
     def work(self, key: str) -> Path:
         """Where a labelling job keeps what it has made, so that another try goes on from there."""
         return self.path / f"work-{key}"
+
+    def work_places(self, key: str) -> tuple[Path, Path]:
+        """For the job's run and for its trained model. What a killed try had half written is removed."""
+        for leftover in self.work(key).glob(".*"):
+            _remove(leftover)
+        return self.work(key) / "run", self.work(key) / "model"
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

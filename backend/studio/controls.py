@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from popcat.errors import InputError
-from popcat.formats.label_configs import DEFAULT_RATE, DONE, GUIDE, RERUN, TRACK_FIELD, ControlNames
+from popcat.interface.configs import DEFAULT_RATE, DONE, GUIDE, RERUN, TRACK_FIELD, ControlNames
 
 
 @dataclass(frozen=True)

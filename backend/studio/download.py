@@ -16,8 +16,8 @@ from popcat_backend.studio.stamps import digest
 from popcat_backend.studio.types import Task
 
 from popcat.errors import InputError
-from popcat.video import Header, Video, open_video, read_header
-from popcat.video.rate import rate_of
+from popcat.interface.editor import rate_of
+from popcat.interface.videos import Header, Video, open_video, read_header
 
 # A browser's recording states no rate, and its clock's, 1000, is then given for one.
 FASTEST_STATED_RATE = 240

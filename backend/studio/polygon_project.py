@@ -16,11 +16,10 @@ from popcat_backend.studio.api import Json
 from popcat_backend.studio.project import Project
 from popcat_backend.studio.stamps import is_ours, stamped
 
-from popcat.core.sampling import spread
-from popcat.core.tracks import Tracks
-from popcat.formats.label_configs import polygon_config
-from popcat.formats.label_studio import polygon_regions
-from popcat.video import Video
+from popcat.interface.configs import polygon_config
+from popcat.interface.editor import polygon_regions
+from popcat.interface.tracks import Tracks, spread
+from popcat.interface.videos import Video
 
 UPLOAD_BATCH = 25  # Pictures in one request: a few megabytes, well within any proxy's limit.
 VERSION = "popcat-0"
