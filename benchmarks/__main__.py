@@ -55,6 +55,22 @@ def reviewer(clips: Clips, gestures: int = 10, learn: bool = True, out: Path = O
 
 
 @app.command()
+def transfer(clips: Clips, runs: Path = OUT, end: int = 60, out: Path = OUT / "transfer") -> None:
+    """Apply the model of each run that `accuracy` left in RUNS to the first frames of every other clip."""
+    from benchmarks.trust import transfer
+
+    transfer(find_clips(clips), runs, end, out)
+
+
+@app.command()
+def trust(clips: Clips, runs: Path = OUT) -> None:
+    """How well the scores and warnings of all runs of these clips, anywhere under RUNS, tell their true F1."""
+    from benchmarks.trust import trust
+
+    trust(find_clips(clips), runs)
+
+
+@app.command()
 def conveyor(
     out: Path,
     frames: int = 300,

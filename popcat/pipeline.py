@@ -17,6 +17,7 @@ from popcat.detect.ensemble import Ensemble
 from popcat.detect.observe import observe, stride_for
 from popcat.detect.protocol import Detector
 from popcat.errors import InputError
+from popcat.models import footage
 from popcat.models.device import choose_device
 from popcat.models.model import Model, load_model
 from popcat.progress import Progress
@@ -75,6 +76,7 @@ class Job:
         else:
             trained = train(untrained, refiner, visible, moved, settings, progress)
             model = self_train(trained, refiner, visible, moved, settings, progress)
+            model = footage.having_seen(model, footage.sampled(video, range(len(video)), footage.LEARNT_FRAMES))
             with staged(checkpoint) as draft:
                 model.save(draft, video.size_wh)
         with progress.stage("prepare"):
@@ -98,8 +100,10 @@ class Job:
             loaded = model if isinstance(model, Model) else load_model(model)
             device, polygons = choose_device(self.settings.device, self.progress.note), not self.settings.boxes_only
             detector = detector_for(loaded, self.video, device, polygons=polygons)
+            pictures = footage.sampled(self.video, self.part.frames, footage.COMPARED_FRAMES)
+            unfamiliarity = footage.unfamiliarity(loaded, pictures)
         source = "the given model" if isinstance(model, Model) else str(model)
-        return self._label(out, detector, self._about(weights={"detector": source}))
+        return self._label(out, detector, self._about(weights={"detector": source}, unfamiliarity=unfamiliarity))
 
     def track(self, out: Path, sources: Sequence[str], classes: Sequence[str], skip_unknown: bool) -> Run:
         if not sources:

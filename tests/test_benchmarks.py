@@ -3,9 +3,10 @@ import numpy as np
 
 from benchmarks.clips import Clip, find_clips
 from benchmarks.reviewer import Reviewer, errors
+from benchmarks.trust import trust
 from popcat import Tracks
 from popcat.evaluation.truth import Truth
-from popcat.runs.folder import Report, Run
+from popcat.runs.folder import Report, Run, write_report
 from popcat.tracking.questions import Question
 from tests.clips import moving
 
@@ -31,3 +32,16 @@ def test_the_reviewer_answers_only_what_is_asked_with_the_gestures_that_it_has()
     edits = Reviewer(clip, run, 10).edits()
     assert (edits.drawn.frames.tolist(), edits.drawn.ids.tolist(), edits.deleted) == ([20, 20], [7, 10], {8})
     assert Reviewer(clip, run, 1).edits().drawn.ids.tolist() == [7] and errors(clip, predicted) == 200
+
+
+def test_warnings_are_counted_against_each_runs_true_f1(clip, tmp_path, capsys):
+    cases = [("right", 1, 0.9, []), ("third", 3, 0.2, ["Bad."]), ("missed", 5, 0.3, [])]
+    for name, step, score, warnings in cases:
+        run = clip.as_run(tmp_path / "deeper" / name, clip.truth[::step])
+        write_report(run.folder, run.report.model_copy(update={"score": score, "warnings": warnings}))
+    trust(find_clips([clip.folder]), tmp_path)
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "Rank correlation of score and F1, over 3 runs: 0.50",
+        "Runs under 60 F1 with a warning: 1 of 2",
+        "Runs over 85 F1 with a warning: 0 of 1",
+    ]

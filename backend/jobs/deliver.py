@@ -97,6 +97,7 @@ def _summary(
     return Summary(
         tracks=len(np.unique(run.tracks.ids)),
         reading=[sentence for submission in latest for sentence in submission.reading] if latest else reading,
+        warnings=run.report.warnings,
         questions=[(player.number_of(question.frame - 1), question.reason) for question in run.report.questions],
         segment_frames=[(player.number_of(s.start), player.number_of(s.stop - 1)) for s in segments],
         finished_segments=[s.task for s in segments if said.is_finished(np.array(s.frames)).all()],

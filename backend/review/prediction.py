@@ -58,9 +58,7 @@ def post_predictions(snapshot: TaskSnapshot, posted: Posted, frame_count: int) -
     for prediction in filter(is_ours, snapshot.predictions):
         project.api.call("DELETE", f"/api/predictions/{prediction['id']}/")
     for segment in segments:
-        regions = posted.shown_in(segment)
-        scores = [region["score"] for region in regions if "score" in region] or [posted.score]
-        _post(project, segment.task, regions, sum(scores) / len(scores), posted.model_version)
+        _post(project, segment.task, posted.shown_in(segment), posted.score, posted.model_version)
     return segments
 
 

@@ -66,12 +66,13 @@ def _of_video(snapshot: TaskSnapshot, state: TaskState, summary: Summary) -> tup
     line = f"ready: {summary.tracks} tracks. {reading} {LEARNING if state.wanted else ''}{refused}"
     if state.segments:
         return line, [
+            *_doubts(summary, []),
             f"It is reviewed in segments: {len(summary.finished_segments)} of {len(state.segments)} are done.",
             _links(snapshot, state),
         ]
     steps = _next_step(snapshot, None) if summary.tracks else NO_TRACKS
     hint = MENDING if summary.tracks and not reading else ""
-    return line, [*_questions(summary.questions), steps, f"{hint} {_links(snapshot, state)}".strip()]
+    return line, [*_doubts(summary, summary.questions), steps, f"{hint} {_links(snapshot, state)}".strip()]
 
 
 def _of_segment(
@@ -84,13 +85,15 @@ def _of_segment(
     where = f"frames {first} to {last} of task {snapshot.id}. {' '.join(summary.reading) * (latest == segment)}"
     if segment.task in summary.finished_segments:
         return f"done: {where}", [_links(snapshot, state)]
-    asked = _questions([question for question in summary.questions if first <= question[0] <= last])
+    asked = _doubts(summary, [question for question in summary.questions if first <= question[0] <= last])
     steps = f"Go to frame {first}. {_next_step(snapshot, segment)}"
     return f"ready: {where} {LEARNING if state.wanted else ''}", [*asked, steps, _links(snapshot, state)]
 
 
-def _questions(questions: list[tuple[int, str]]) -> list[str]:
-    return [f"**frame {number}:** {reason}." for number, reason in questions[:MOST_QUESTIONS]]
+def _doubts(summary: Summary, questions: list[tuple[int, str]]) -> list[str]:
+    """The first warning takes the place of a question. With no tracks, the next step says the same."""
+    warnings = [f"**Warning:** {warning}" for warning in summary.warnings[:1] if summary.tracks]
+    return [*warnings, *(f"**frame {number}:** {reason}." for number, reason in questions)][:MOST_QUESTIONS]
 
 
 def _next_step(snapshot: TaskSnapshot, segment: Segment | None) -> str:

@@ -119,6 +119,7 @@ class Summary(Record):
     file_name = "summary.json"
     tracks: int = 0
     reading: list[str] = []
+    warnings: list[str] = []
     questions: list[tuple[int, str]] = []
     segment_frames: list[tuple[int, int]] = []
     finished_segments: list[int] = []  # Their tasks.

@@ -162,7 +162,9 @@ def _named_seeds(seed: Path, video: Path, out: Path, labels: list[str]) -> "Trac
 
 
 def _summarise(run: "Run") -> None:
-    tracks = len(set(run.tracks.ids.tolist()))
-    print(f"{tracks} tracks, {len(run.tracks)} boxes on {len(run.report.labelled_part.frames)} frames, in {run.folder}")
+    tracks, frames = len(set(run.tracks.ids.tolist())), len(run.report.labelled_part.frames)
+    print(f"{tracks} tracks, {len(run.tracks)} boxes on {frames} frames, score {run.report.score:.2f}, in {run.folder}")
+    for warning in run.report.warnings:
+        print(f"Warning: {warning}")
     for question in run.report.questions:
         print(f"frame {question.frame}: {question.reason}")

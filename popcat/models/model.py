@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from popcat.core.records import Versioned
 from popcat.models import yolo
@@ -22,6 +22,7 @@ class ModelFacts(Versioned):
         flow predicts them well. It sets how often to detect.
     levels: how many sizes of each frame are searched; see `popcat.detect.pyramid`.
     detector: the setting of that name which the network was built from. None is POPCat's own.
+    footage: fingerprints of pictures that it learnt from; see `popcat.models.footage`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -30,6 +31,7 @@ class ModelFacts(Versioned):
     speed: float = WALKING_SPEED
     levels: int = 1
     detector: str | None = None
+    footage: tuple[Annotated[str, Field(pattern="^[0-9a-f]{512}$")], ...] = ()
 
     def changed(self, **facts: float) -> Self:
         return self.model_copy(update=facts)

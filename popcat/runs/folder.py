@@ -50,6 +50,7 @@ class Report(Versioned):
     submissions: the numbers of those in the record that the labels were made from.
     generation: that of the observations. highest_id: of any track that the video has had, so that none is used twice.
     part: the first and last frame that were labelled, if not all were.
+    unfamiliarity: how unlike the video is to what an applied model learnt from, from 0 to 1, if the model can tell.
     settled: the questions that people have looked at, which are not asked again.
     """
 
@@ -63,6 +64,8 @@ class Report(Versioned):
     seconds: dict[str, float] = {}
     notes: list[str] = []
     score: float = 0.0
+    warnings: list[str] = []
+    unfamiliarity: float | None = None
     seed_frames: list[int] = []
     review_frames: list[int] = []
     questions: list[Question] = []

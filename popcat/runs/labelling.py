@@ -22,6 +22,7 @@ from popcat.propagate.follow import follow
 from popcat.runs.folder import CORRECTIONS, OBSERVATIONS, Report, Run, VideoFacts, staged, write_labels, write_report
 from popcat.tracking.labels import label_video
 from popcat.tracking.questions import Question, questions
+from popcat.tracking.trust import trust_in
 from popcat.video import Video
 
 LONGEST_FOLLOW = 450  # Frames each way that flow takes a new object: any short clip, and seconds of decoding.
@@ -88,17 +89,18 @@ def write_run(
         tracks = tracks[part.holds(tracks) | tracks.vouched]
         in_part = seen.only(part.holds(seen.boxes))
         asked = questions(in_part, tracks, said, settled, only_seeded=only_seeded, in_region=part.region is not None)
+        trust = trust_in(in_part, tracks, said, about.unfamiliarity, only_seeded=only_seeded)
     reviewed = bool(said.is_finished(np.arange(len(video))).all())
-    score = 1.0 if reviewed else round(float(tracks.scores.mean()), 3) if len(tracks) else 0.0
     with progress.stage("write"):
-        write_labels(folder, video, tracks, score, answers_for(tracks, said))
+        write_labels(folder, video, tracks, trust.score, answers_for(tracks, said))
         seen.save(folder / OBSERVATIONS)
         corrections.save(folder / CORRECTIONS)
     fields = {
         "class_names": list(tracks.class_names),
         "seconds": about.seconds | {stage: round(seconds, 2) for stage, seconds in progress.seconds.items()},
         "notes": list(dict.fromkeys([*about.notes, *progress.notes])),
-        "score": score,
+        "score": trust.score,
+        "warnings": trust.warnings,
         "seed_frames": (np.unique(tracks.frames[tracks.drawn]) + 1).tolist(),
         "review_frames": list(dict.fromkeys(question.frame for question in asked)),
         "questions": asked,

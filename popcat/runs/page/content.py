@@ -54,6 +54,7 @@ def describe(run: Run, strips: Strips) -> Content:
     return {
         "video": report.video.model_dump(mode="json", exclude={"path"}),
         "score": report.score,
+        "warnings": report.warnings,
         "notes": report.notes,
         "questions": [_question(run, question) for question in questions],
         "counts": [

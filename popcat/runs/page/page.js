@@ -160,6 +160,8 @@ function onKey(event) {
 
 // The lists beside the player
 
+const warningRow = (text) => make("p", { class: "warning" }, text);
+
 function questionRow({ frame: at, reason, boxes }) {
   const onclick = () => goTo(at, boxes, row);
   const row = make("button", { class: "question", onclick }, make("b", {}, `frame ${at}`), make("span", {}, reason));
@@ -210,6 +212,7 @@ function showRun(index) {
   find("#next").hidden = index === runs.length - 1;
   find("#next").href = `#${index + 2}`;
   find("#marks").setAttribute("viewBox", `0 0 ${width} ${height}`);
+  find("#warnings").replaceChildren(...run.warnings.map(warningRow));
   find("#questions").replaceChildren(...orNone(run.questions.map(questionRow)));
   find("#notes").replaceChildren(...run.notes.map((note) => make("li", {}, note)));
   find("#notes-title").hidden = !run.notes.length;
@@ -233,7 +236,7 @@ function overviewRow(shown, index) {
     make("td", {}, make("a", { href: address }, shown.name)),
     ...[shown.score.toFixed(2), shown.tracks.length, duration(shown)].map((text) => make("td", { class: "number" }, text)),
     make("td", {}, stepLines(shown)),
-    make("td", {}, first ? `frame ${first.frame}: ${first.reason}${more}` : ""),
+    make("td", {}, ...shown.warnings.slice(0, 1).map(warningRow), first ? `frame ${first.frame}: ${first.reason}${more}` : ""),
   );
 }
 

@@ -20,12 +20,12 @@ def command(*arguments):
 def annotate(clip, tmp_path, monkeypatch):
     """Run `popcat annotate` on a seed file's text, with a stand-in for the job. Gives what the job was passed."""
 
-    def run(seed_text, *options, questions=()):
+    def run(seed_text, *options, **report):
         passed, run = {}, clip.as_run(tmp_path / "run")
 
         def job(_video, seed, _out, _settings, **keywords):
             passed.update(keywords, seed=seed)
-            return replace(run, report=run.report.model_copy(update={"questions": questions, "review_frames": [9]}))
+            return replace(run, report=run.report.model_copy(update=report | {"review_frames": [9]}))
 
         monkeypatch.setitem(vars(popcat), "annotate", job)
         (tmp_path / "seed.txt").write_text(seed_text)
@@ -73,6 +73,11 @@ def test_annotate_starts_from_a_model_and_prints_each_question(annotate, tmp_pat
     done, passed = annotate("1,1,9,9,5,5", "--model", tmp_path, questions=[Question(frame=7, reason="4 may be two")])
     assert passed["start"] == tmp_path and done.stdout.splitlines()[1:] == ["frame 7: 4 may be two"]
     assert len(annotate("1,1,9,9,5,5")[0].stdout.splitlines()) == 1
+
+
+def test_the_score_and_each_warning_are_printed(annotate):
+    summary, *rest = annotate("1,1,9,9,5,5", score=0.314, warnings=["One.", "Two."])[0].stdout.splitlines()
+    assert "score 0.31," in summary and rest == ["Warning: One.", "Warning: Two."]
 
 
 @pytest.mark.parametrize("zone", ["100 -5 200 192", "100,0 200,0 200,192 100,192", "100 0 200.0 0 200 192 100 192"])

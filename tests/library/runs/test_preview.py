@@ -137,17 +137,20 @@ def test_the_page_shows_strips_counts_and_names_as_text(run, page):
 
 def test_several_runs_open_on_a_table_worst_first(run, page, tmp_path, monkeypatch):
     worse = run_with(tmp_path / "b #1", "<b>.mp4", score=0.3, review_frames=[7])
-    worst = run_with(tmp_path / "c", "c.mp4", score=0.1)
+    worst = run_with(tmp_path / "c", "c.mp4", score=0.1, warnings=[MARKUP, "Another."])
     drawn_at = (run.folder / "preview.mp4").stat().st_mtime_ns
     monkeypatch.setattr(document, "MOST_EMBEDDED_BYTES", 1.5 * (run.folder / "preview.mp4").stat().st_size)
     (path,) = popcat.preview([run, worse, worst], tmp_path / "out")
     assert (run.folder / "preview.mp4").stat().st_mtime_ns == drawn_at
     page.goto(path.as_uri())
     expect(page.locator("tbody a")).to_have_text(["c.mp4", "<b>.mp4", "video.mp4"])
+    expect(page.locator("tbody .warning")).to_have_text([MARKUP])
     page.click("tbody tr >> nth=0")
+    expect(page.locator("aside .warning")).to_have_text([MARKUP, "Another."])
     assert frame_on_screen(page) == 1 and page.evaluate("video.src").startswith("blob:")
     page.click("#next")
     page.click("button:has-text('frame 7')")
+    expect(page.locator("aside .warning")).to_have_count(0)
     assert frame_on_screen(page) == 7 and page.evaluate("video.src") == (worse.folder / "preview.mp4").as_uri()
     page.click("text=All videos")
     expect(page.locator("table")).to_be_visible()
