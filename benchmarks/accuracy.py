@@ -1,6 +1,7 @@
 """Label each clip from its true first-frame boxes, and score the result without regard to class."""
 
 import shutil
+import time
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -29,7 +30,8 @@ class Variant:
     three: bool = False
 
 
-def measure(clip: Clip, variant: Variant, out: Path) -> Scores:
+def measure(clip: Clip, variant: Variant, out: Path) -> tuple[Scores, float]:
+    """The scores, and the job's CPU seconds."""
     seeds, settings = clip.seeds(variant.seed_frames)[:: 2 if variant.half else 1], variant.settings
     if variant.three:
         seeds = largest_clear(seeds, 3)
@@ -39,7 +41,10 @@ def measure(clip: Clip, variant: Variant, out: Path) -> Scores:
         # Only the target is labelled in such a clip, so nothing else can be scored.
         settings = settings.model_copy(update={"only_seeded": True})
     shutil.rmtree(out, ignore_errors=True)
-    return score(popcat.annotate(clip.video, seeds, out, settings).tracks, clip.truth)
+    start = time.process_time()
+    run = popcat.annotate(clip.video, seeds, out, settings)
+    seconds = time.process_time() - start
+    return score(run.tracks, clip.truth), seconds
 
 
 def figures(scores: Scores) -> list[float]:
@@ -55,15 +60,15 @@ def figures(scores: Scores) -> list[float]:
 
 
 def accuracy(clips: list[Clip], variant: Variant, out: Path, jobs: int) -> None:
-    print_header("Clip", "mAP50", "mAP", "Precision", "Recall", "F1", "HOTA", "Tracks / true", "Also")
+    print_header("Clip", "mAP50", "mAP", "Precision", "Recall", "F1", "HOTA", "CPU seconds", "Tracks / true", "Also")
     rows = []
-    for clip, scores in zip(
+    for clip, (scores, seconds) in zip(
         clips, in_parallel(measure, [(c, variant, out / c.name) for c in clips], jobs), strict=True
     ):
         also = f"mask IoU {scores.mask_iou:.3f}" if scores.mask_iou else ""
         if target := scores.target:
             also = f"overlap {target.average_overlap:.3f}, precision {target.average_precision:.3f}, {target.ids} id"
-        rows.append(figures(scores))
+        rows.append([*figures(scores), seconds])
         counts = f"{scores.tracking.tracks} / {scores.tracking.true_tracks}" if scores.tracking else ""
         print_row([clip.name, *rows[-1], counts, also])
     print_row(["Mean", *np.mean(rows, axis=0), "", ""])
@@ -82,6 +87,6 @@ def ablation(clips: list[Clip], settings: Settings, out: Path, jobs: int) -> Non
         "Boxes", "SAM", "Filter", *(f"mAP50, {clip.name}" for clip in clips), "Mean mAP50", "Mean mAP", "Mean F1"
     )
     for segmenter, fixed, filtered in switches:
-        rows = np.array([figures(next(results)) for _ in clips])
+        rows = np.array([figures(next(results)[0]) for _ in clips])
         names = "fixed" if fixed else "variable", "no" if segmenter == "none" else "yes", "yes" if filtered else "no"
         print_row([*names, *rows[:, 0], *rows.mean(axis=0)[[0, 1, 4]]])
