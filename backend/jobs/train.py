@@ -71,10 +71,15 @@ def _excerpts(
             step(0)
             folder = project.folder.examples(source.task)
             key = digest(source.key, project.controls.labels, settings.segmenter, settings.box_size)
+            if excerpt := _kept_excerpt(folder, key):
+                excerpts[source.task] = excerpt
+                continue
             try:
-                excerpts[source.task] = _kept_excerpt(folder, key) or make_excerpt(source.load(), folder, key, step)
+                labelled = source.load()
             except InputError as error:
                 job.log.warning("task %d is left out: %s", source.task, error)
+                continue
+            excerpts[source.task] = make_excerpt(labelled, folder, key, step)
     return {task: excerpt for task, excerpt in excerpts.items() if excerpt.summary.class_names}
 
 

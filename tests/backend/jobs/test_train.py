@@ -3,13 +3,14 @@
 import logging
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from popcat_backend.jobs import train
-from popcat_backend.review.training import ReviewedVideo
+from popcat_backend.review.training import ReviewedVideo, _held_out
 from popcat_backend.storage.folders import ProjectFolder
 from popcat_backend.storage.records import ProjectState
 
-from popcat import InputError, Progress, Settings
+from popcat import InputError, Progress, Settings, Tracks
 from popcat.train.excerpt import LabelledVideo
 
 
@@ -98,6 +99,24 @@ def test_a_new_model_must_not_score_worse_on_fair_frames(
     record = project.train()
     assert (record.scored_frames, record.won, record.trained_on) == (scored, wins, {7: [33, 44]})
     assert project.model.name == ("2" if wins else "1")
+
+
+def test_a_fault_in_the_settings_is_not_blamed_on_the_videos(project, tmp_path):
+    project.settings.for_pipeline = lambda _: Settings(segmenter="sam", sam_weights=tmp_path / "missing.pth")
+    with pytest.raises(InputError, match="not a SAM"):
+        project.train()
+
+
+def test_a_steady_quarter_of_the_whole_drawn_frames_is_held_out(clip):
+    def held_out(frames, partly=()):
+        parts = [(clip.seeds[:1] if frame in partly else clip.seeds).changed(frames=frame) for frame in frames]
+        labelled = LabelledVideo(clip.video, Tracks.concat(parts), clip.seeds[:0])
+        return _held_out(SimpleNamespace(id=7), labelled, np.array(frames))
+
+    many = held_out(range(0, 4000, 20))
+    assert 35 < len(many) < 65 and held_out(range(0, 2000, 20)) == [frame for frame in many if frame < 2000]
+    assert held_out(range(0, 4000, 20), partly=many[:1]) == many[1:]
+    assert held_out(many[:1]) == []  # Or nothing would be left to train on.
 
 
 def test_old_models_are_cleared_but_for_the_one_in_use_and_a_few_more(project):
