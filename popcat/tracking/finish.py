@@ -1,4 +1,4 @@
-"""From the boxes of each track to a smooth box, a score and a polygon on every frame of its life."""
+"""From the boxes of each track to a smooth box and a score on every frame of its life."""
 
 import numpy as np
 from scipy.linalg import solveh_banded
@@ -6,7 +6,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.sampling import nearest
 from popcat.core.tracks import NO_ID, Provenance, Tracks
 from popcat.detect.observations import Observations
 
@@ -108,7 +107,7 @@ def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
         provenance=np.where(bridged, Provenance.BRIDGED, Provenance.DETECTED),
         class_names=found.class_names,
     )
-    return with_polygons_from(track[visible & (boxes.sizes(path).min(axis=1) >= 1)], found)
+    return track[visible & (boxes.sizes(path).min(axis=1) >= 1)]
 
 
 def _interpolated(frames: Array, known_frames: Array, values: Array) -> Array:
@@ -124,14 +123,3 @@ def _scores(found: Tracks, carried: Array, frames: Array, path: Array, size_wh: 
     flicker = np.abs(sizes - gaussian_filter1d(sizes, 2, axis=0, mode="nearest")).sum(axis=1)
     at_edge = np.where(boxes.clear_of_edge(path, size_wh), 1, EDGE_SCORE)
     return scores * (at_edge / (1 + JITTER_COST * gaussian_filter1d(flicker, 3)))
-
-
-def with_polygons_from(track: Tracks, source: Tracks) -> Tracks:
-    """Give each box the polygon that `source`, one track in frame order, has nearest in time, moved to fit the box."""
-    source = source[source.has_polygon]
-    if not len(source):
-        return track
-    rows = nearest(source.frames, track.frames)
-    stretch = boxes.sizes(track.xyxy) / np.maximum(boxes.sizes(source.xyxy[rows]), 1e-6)
-    offset = track.xyxy[:, :2] - source.xyxy[rows, :2] * stretch
-    return track.changed(polygons=(p * s + o for p, s, o in zip(source.polygons[rows], stretch, offset, strict=True)))
