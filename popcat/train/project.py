@@ -16,6 +16,7 @@ from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
 from popcat.errors import InputError
 from popcat.evaluation.detection import average_precision
+from popcat.models import footage
 from popcat.models.device import choose_device
 from popcat.models.model import FACTS, WEIGHTS, Model, ModelFacts, load_model
 from popcat.progress import Advance, Progress, part
@@ -104,7 +105,8 @@ def train_on_excerpts(excerpts: Sequence[Excerpt], out: Path, settings: Settings
         surveys = (survey(each.video(), detector, np.array(each.summary.stretches)) for each in excerpts[-SURVEYED:])
         if all(motion.is_predictable(seen) for seen, _ in surveys):
             facts = facts.changed(speed=facts.speed * motion.PREDICTABLE_DISCOUNT)
-    Model(network, facts).save(out, summaries[0].size_wh)
+    pictures = (examples.frames[n].picture for n in spread(np.arange(len(examples.frames)), footage.MOST_FINGERPRINTS))
+    footage.having_seen(Model(network, facts), pictures).save(out, summaries[0].size_wh)
 
 
 def examples_of_all(
