@@ -14,7 +14,7 @@ from popcat.propagate import flow
 from popcat.propagate.stage import LEAST_INSIDE, LEAST_LIKENESS, MOST_DRIFT
 from popcat.video import Video
 
-OBJECT_SIZE = 48  # Pixels that a typical box is scaled to: what the detector sees, and enough for flow.
+OBJECT_SIZE = 48  # Pixels that a typical box is shrunk to: what the detector sees, and enough for flow.
 MOST_PIXELS = 960 * 540  # Flow's cost goes by the picture, however few the boxes.
 CHUNK = 32  # Pictures held at once. Going backwards, each chunk costs a seek.
 MOST_GROWTH = 2.5  # Of a box at the edge. People draw an object once about half of it shows.
@@ -66,7 +66,7 @@ def follow(video: Video, drawn: Tracks, reach: Array, frames: Array) -> Followed
     if not reach.any():
         return Followed(drawn.without_polygons(), origins)
     scale = min(OBJECT_SIZE / np.median(boxes.extents(drawn.xyxy)), math.sqrt(MOST_PIXELS / math.prod(video.size_wh)))
-    size_wh = video.size_at(min(scale, 2))
+    size_wh = video.size_at(min(scale, 1))
     factor, frames = np.divide(size_wh, video.size_wh), np.union1d(frames, drawn.frames)
     moving = origins[reach > 0].scaled(factor)
     paths = [_sweep(video, size_wh, moving, reach[reach > 0], order) for order in (frames, frames[::-1])]

@@ -1,3 +1,6 @@
+import shutil
+from copy import deepcopy
+
 import pytest
 
 from popcat import Tracks
@@ -35,9 +38,19 @@ def make_world(tmp_path, monkeypatch, video):
     )
 
 
+@pytest.fixture(scope="session")
+def seeded(tmp_path_factory, video):
+    with pytest.MonkeyPatch.context() as patch:
+        world = World(tmp_path_factory.mktemp("seeded"), patch, video, OBJECTS, polygon_frames=4)
+        world.seeding = world.seed(OBJECTS.on_frame(0))
+    return world
+
+
 @pytest.fixture
-def world(make_world):
+def world(make_world, seeded):
     """Seeded on frame 1, with a prediction in which each object has its own id."""
-    world = make_world(polygon_frames=4)
-    world.seeding = world.seed(OBJECTS.on_frame(0))
+    world = make_world()
+    shutil.copytree(seeded.config.data_dir, world.config.data_dir)
+    world.api, world.seeding = deepcopy((seeded.api, seeded.seeding), {id(seeded.video): seeded.video})
+    world.jobs, world.trainings = list(seeded.jobs), seeded.trainings
     return world

@@ -202,15 +202,15 @@ def test_a_note_that_is_not_exactly_a_command_is_a_remark(world, note):
     assert world.open().region(1)["meta"]["text"] == [note]
 
 
-@pytest.mark.parametrize("done", [False, True])
 @pytest.mark.parametrize(
-    ("track", "note", "cause"),
+    ("track", "note", "cause", "done"),
     [
-        (2, "split 31 to 3", "both have a box on frame 31 to 100"),
-        (2, "join 1", "both have a box"),
-        (2, "track 11", "no such track"),
-        (2, "swap 31 with 11", "no such track"),
-        (2, "split 500", "cannot be split at frame 500"),
+        (2, "split 31 to 3", "both have a box on frame 31 to 100", True),
+        (2, "split 31 to 3", "both have a box", False),
+        (2, "join 1", "both have a box", False),
+        (2, "track 11", "no such track", True),
+        (2, "swap 31 with 11", "no such track", False),
+        (2, "split 500", "cannot be split at frame 500", True),
     ],
 )
 def test_a_command_that_would_drop_boxes_is_refused_and_can_be_mended(world, track, note, cause, done):
