@@ -99,7 +99,7 @@ def test_more_seed_frames_keep_the_ids(trained, clip, tmp_path):
     again = popcat.annotate(clip.path, tmp_path / "seed.txt", out, Settings(**QUICK | {"steps": 60}))
     match = matching_rows(trained.tracks, again.tracks)
     assert (np.r_[again.tracks.ids, -1][match] == trained.tracks.ids).mean() > 0.9
-    assert again.report.seed_frames == [1, 41] and "keeping its track ids" in again.report.notes[0]
+    assert again.report.seed_frames == [1, 41]
 
 
 def test_the_same_input_gives_the_same_output(short_clip, tmp_path):

@@ -35,6 +35,7 @@ def install():
     swap(yolo.save, lambda saved, path, *_: path.write_text(json.dumps(list(saved.names.values()))))
     swap(yolo.load, lambda path: network(json.loads(Path(path).read_text())))
     swap(yolo.has_masks, lambda _network: True)
+    swap(yolo.is_own, lambda _network: False)
     swap(torch_engine, lambda *_, **__: None)
     swap(choose_segmenter, lambda settings, *_: None if settings.segmenter == "none" else BrightnessSegmenter())
     swap(YoloDetector, ColourDetector)
