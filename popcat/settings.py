@@ -19,6 +19,7 @@ class Choices(BaseModel):
 
     box_size: tuple[PositiveFloat, PositiveFloat] | None = None
     only_seeded: bool = False
+    objects: int | None = Field(default=None, ge=1, le=1000)
     boxes_only: bool = False
     tracker: TrackerName = "auto"
     segmenter: SegmenterName = "sam2"

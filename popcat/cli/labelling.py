@@ -22,6 +22,7 @@ VideoArgument = Annotated[Path, Argument(help="A video file, or a folder of fram
 Out = Annotated[Path, Option(help="The folder to write the run into.")]
 Segmenter = Annotated[SegmenterName, Option(help="SAM 2.1, the original SAM, or neither.")]
 BoxesOnly = Annotated[bool, Option("--boxes-only", help="Make no polygons.")]
+Objects = Annotated[int | None, Option(metavar="N", help="There are exactly N objects, and none enters or leaves.")]
 
 
 @app.command(cls=NumberLists)
@@ -42,6 +43,7 @@ def annotate(
     end: End = None,
     region: Region = None,
     only_seeded: Annotated[bool, Option("--only-seeded", help="Follow just the objects that were drawn.")] = False,
+    objects: Objects = None,
     boxes_only: BoxesOnly = False,
     tracker: Annotated[TrackerName, Option(help="The point tracker.")] = _DEFAULTS.tracker,
     pips_weights: Annotated[Path | None, Option(help="The PIPs checkpoint.")] = None,
@@ -73,6 +75,7 @@ def apply(
     start: Start = None,
     end: End = None,
     region: Region = None,
+    objects: Objects = None,
     boxes_only: BoxesOnly = False,
     device: Device = _DEFAULTS.device,
 ) -> None:
@@ -82,7 +85,9 @@ def apply(
     """
     from popcat.api.batch import videos_in
 
-    settings = Settings.checked(boxes_only=boxes_only, device=device, start=start, end=end, region=region)
+    settings = Settings.checked(
+        boxes_only=boxes_only, device=device, start=start, end=end, region=region, objects=objects
+    )
     if len(videos) == 1 and not videos_in(videos[0]):
         with Bars() as bars:
             run = popcat.apply(model, videos[0], out, settings, progress=bars)
@@ -130,11 +135,14 @@ def track(
     start: Start = None,
     end: End = None,
     region: Region = None,
+    objects: Objects = None,
     boxes_only: BoxesOnly = False,
     device: Device = _DEFAULTS.device,
 ) -> None:
     """Label a video with ready-made detectors, and no seed."""
-    settings = Settings.checked(boxes_only=boxes_only, device=device, start=start, end=end, region=region)
+    settings = Settings.checked(
+        boxes_only=boxes_only, device=device, start=start, end=end, region=region, objects=objects
+    )
     with Bars() as bars:
         run = popcat.track(video, detector, out, settings, classes=classes or (), progress=bars)
     _summarise(run)

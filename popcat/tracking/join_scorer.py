@@ -116,7 +116,7 @@ class JoinScorer:
         likeness = Likeness(self.seen.appearances, self.seen.boxes.frames, tracks)
         befores, afters, all_odds = [], [], []
         for a, b in _near_in_time(ends.frame, starts.frame, longest + self.stride - 1):
-            odds = self._by_place(ends, starts, a, b)
+            odds = self.by_place(ends, starts, a, b)
             # The other terms cost more, and are worked out only where appearance could make up for the place.
             possible = (odds > -MOST_EVIDENCE) & (ends.scene[a] == starts.scene[b])
             a, b, odds = a[possible], b[possible], odds[possible]
@@ -145,9 +145,9 @@ class JoinScorer:
         odds[long] = GAP_COST * np.log(moments[long]) * self.cover.of(xyxy, steps).reshape(len(WAYPOINTS), -1).mean(0)
         return odds
 
-    def _by_place(self, ends: Ends, starts: Ends, a: Array, b: Array) -> Array:
+    def by_place(self, ends: Ends, starts: Ends, a: Array, b: Array) -> Array:
         """Log odds that piece `b` continues piece `a`, against its being another object anywhere in the picture."""
-        gap, moved = starts.frame[b] - ends.frame[a], starts.centre[b] - ends.centre[a]
+        gap, moved = np.maximum(starts.frame[b] - ends.frame[a], 1), starts.centre[b] - ends.centre[a]
         old_size, new_size = ends.log_size[a], starts.log_size[b]
         extent, spread = np.exp((old_size + new_size).mean(axis=1) / 2), SPREAD_FLOOR + self.wander * gap
 

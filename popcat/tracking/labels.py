@@ -33,6 +33,7 @@ def label_video(
     *,
     highest_id: int = 0,
     only_seeded: bool = False,
+    objects: int | None = None,
 ) -> Tracks:
     """Track what was observed, then put in what people said, exactly. No picture is read.
 
@@ -52,7 +53,7 @@ def label_video(
         vouched = Tracks.concat(
             [held[held.vouched], wanted.changed(provenance=Provenance.ACCEPTED)]
         ).with_used_classes()
-        found = _tracked(seen, vouched, followed, said.rejected, only_seeded and bool(said.classes))
+        found = _tracked(seen, vouched, followed, said.rejected, only_seeded and bool(said.classes), objects)
 
     # Removed boxes and the last result compete for the tracker's boxes, so that each goes to its own object.
     vouched_rows = np.flatnonzero(held.vouched)
@@ -77,11 +78,13 @@ def label_video(
     return labels
 
 
-def _tracked(seen: Observations, vouched: Tracks, followed: Tracks, rejected: Tracks, only_seeded: bool) -> Tracks:
+def _tracked(
+    seen: Observations, vouched: Tracks, followed: Tracks, rejected: Tracks, only_seeded: bool, objects: int | None
+) -> Tracks:
     """The tracker's result, in order of track and frame. Observations that are tracks already stay as they are."""
     stored = seen.boxes[seen.boxes.ids != NO_ID].without_polygons()
     evidence = with_what_was_said(seen.only(seen.boxes.ids == NO_ID), vouched, followed, rejected)
-    found = build_tracks(evidence, only_seeded=only_seeded)
+    found = build_tracks(evidence, only_seeded=only_seeded, objects=objects)
     stored = stored.changed(ids=np.unique(stored.ids, return_inverse=True)[1] + found.ids.max(initial=-1) + 1)
     return Tracks.concat([found[matching_rows(found, stored) < 0], stored[np.argsort(stored.keys)]])
 

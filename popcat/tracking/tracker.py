@@ -9,6 +9,7 @@ from popcat.core.boxes import Array
 from popcat.core.tracks import NO_ID, Tracks
 from popcat.detect.observations import Observations
 from popcat.tracking import finish, lifespans
+from popcat.tracking.arena import as_many_as
 from popcat.tracking.join import join
 from popcat.tracking.link import link
 from popcat.tracking.only_seeded import follow_seeds
@@ -24,7 +25,7 @@ PART_OF = 0.75  # A box that a stronger track covers this much is a part of that
 MOSTLY = 0.6  # A piece is dropped as a part if it is one for this share of its life, and not just while passing.
 
 
-def build_tracks(seen: Observations, *, only_seeded: bool = False) -> Tracks:
+def build_tracks(seen: Observations, *, only_seeded: bool = False, objects: int | None = None) -> Tracks:
     """`seen` comes from `popcat.tracking.evidence`. The tracks are numbered from 0, whatever ids people gave."""
     seen = seen.only(~static_objects(seen))
     said_ids = seen.boxes.ids
@@ -39,6 +40,8 @@ def build_tracks(seen: Observations, *, only_seeded: bool = False) -> Tracks:
     tracks = [np.append(rows, tails.get(rows[-1], rows[:0])) if _has_seed(seen, rows) else rows for rows in tracks]
     if only_seeded:
         tracks = follow_seeds(seen, tracks, said_ids)
+    if objects:
+        tracks = as_many_as(objects, seen, tracks, said_ids)
     if not tracks:
         return seen.boxes[:0]
     xyxy, usual = finish.smoothed(seen, tracks), lifespans.usual_sizes(seen.boxes[np.concatenate(tracks)], seen.size_wh)
