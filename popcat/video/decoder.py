@@ -34,6 +34,8 @@ class Decoder:
         self._open()
 
     def close(self) -> None:
+        # Threads that are still decoding may log through Python, which freeing the decoder would then wait for for ever.
+        self._stream.codec_context.flush_buffers()
         self._container.close()
 
     def pictures_from(self, row: int) -> Iterator[Decoded]:
