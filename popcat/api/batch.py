@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from popcat.api.apply import apply
 from popcat.core.records import Versioned
@@ -32,7 +33,7 @@ class Receipt(Versioned):
 
     video: str
     model: str
-    boxes_only: bool
+    settings: dict[str, Any]
 
 
 @dataclass
@@ -54,7 +55,7 @@ def apply_many(
 ) -> Batch:
     """Label each video, or each in a folder, into a folder of its name under `out`. A failure does not stop the rest.
 
-    A video is skipped if this model has labelled it there already, or if its run there has a person's boxes.
+    A video is skipped if this model has labelled it there with these settings, or if its run there has a person's boxes.
     """
     out, settings, progress, batch = Path(out), settings or Settings(), progress or Progress(), Batch()
     if out.is_file() or (out / REPORT).exists():
@@ -63,10 +64,11 @@ def apply_many(
     choose_device(settings.device)  # A fault that every video would meet is better told once.
     loaded = load_model(model)
     model_print = _fingerprint([Path(model) / WEIGHTS, Path(model) / FACTS])
+    choices = settings.model_dump(mode="json", include={"boxes_only", "start", "end", "region", "objects"})
     for number, video in enumerate(found, 1):
         heading = f"[{number}/{len(found)}] {video}"
         try:
-            receipt = Receipt(video=_video_fingerprint(video), model=model_print, boxes_only=settings.boxes_only)
+            receipt = Receipt(video=_video_fingerprint(video), model=model_print, settings=choices)
             folder = _folder_for(video, receipt, out)
             if reason := _reason_to_skip(receipt, folder):
                 progress.tell(f"{heading}: skipped, as {reason}.")

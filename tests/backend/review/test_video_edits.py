@@ -62,12 +62,12 @@ def test_a_deleted_track_stays_deleted_when_a_box_that_crosses_it_is_moved(world
 
 def test_the_answer_comes_before_any_training_and_a_good_box_calls_for_none(world):
     world.open().drag(1, 41, box_of(OBJECTS, 1, 41) + 1).submit()
-    assert world.settle().trainings == 1 and "Learning" not in world.status()
+    assert world.settle().trainings == 1 and "learning" not in world.status()
     world.open().drag(1, 81, box_of(OBJECTS, 1, 81) + np.array([0, 0, 14, 14])).submit()
     world.settle(hold=["label"])
     close(box_of(world.predicted(), 1, 81), box_of(OBJECTS, 1, 81) + np.array([0, 0, 14, 14]))
-    assert world.status().startswith("ready") and "Learning" in world.status() and world.trainings == 1
-    assert world.settle().trainings == 2 and "Learning" not in world.status() and "Corrected 1" in world.status()
+    assert world.status().startswith("ready") and "learning" in world.status() and world.trainings == 1
+    assert world.settle().trainings == 2 and "learning" not in world.status() and "Corrected 1" in world.status()
 
 
 def test_a_fix_moves_the_boxes_around_it_and_no_others(world):

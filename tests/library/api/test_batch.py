@@ -71,6 +71,15 @@ def test_a_new_model_or_a_changed_video_is_not_finished_and_a_persons_run_is_kep
     assert popcat.read_run(out / "belt 2").report.submissions == [1]
 
 
+def test_other_options_label_again_and_a_corrected_run_is_not_replaced(model, videos, tmp_path):
+    out, video = tmp_path / "runs", videos / "belt 2.mp4"
+    for settings, labelled in ({}, 1), ({"region": (0, 0, 50, 50)}, 1), ({"region": (0, 0, 50, 50)}, 0):
+        assert len(popcat.apply_many(model, video, out, popcat.Settings(**settings)).labelled) == labelled
+    write_report(out / "belt 2", popcat.read_run(out / "belt 2").report.model_copy(update={"submissions": [1, 2]}))
+    with pytest.raises(popcat.PopcatError, match="has a person's corrections"):
+        popcat.apply(model, video, out / "belt 2")
+
+
 def test_each_video_keeps_its_own_run_when_names_clash_or_it_moves(model, videos, tmp_path):
     out, namesake = tmp_path / "runs", numbered_video(tmp_path / "belt 2.mp4", count=5)
     popcat.apply_many(model, videos, out)
