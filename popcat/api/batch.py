@@ -55,7 +55,7 @@ def apply_many(
 ) -> Batch:
     """Label each video, or each in a folder, into a folder of its name under `out`. A failure does not stop the rest.
 
-    A video is skipped if this model has labelled it there with these settings, or if its run there has a person's boxes.
+    A video is skipped if this model and these settings have labelled it there, or its run there has a person's boxes.
     """
     out, settings, progress, batch = Path(out), settings or Settings(), progress or Progress(), Batch()
     if out.is_file() or (out / REPORT).exists():

@@ -93,7 +93,7 @@ def _sorted_out_after_meetings(scorer: JoinScorer, lives: list[Array]) -> list[A
 def _odds_of_swap(
     scorer: JoinScorer, likeness: Likeness, pasts: list[Array], futures: list[Array], pair: list[int]
 ) -> float:
-    """Log odds that each of the pair has the other's future. They are 0 if the two did not meet, or people named them."""
+    """Log odds that each of the pair has the other's future. They are 0 if they never met, or people named them."""
     pasts, futures = [pasts[n] for n in pair], [futures[n] for n in pair]
     if not all(map(len, pasts + futures)):
         return 0

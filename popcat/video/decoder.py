@@ -34,7 +34,7 @@ class Decoder:
         self._open()
 
     def close(self) -> None:
-        # Threads that are still decoding may log through Python, which freeing the decoder would then wait for for ever.
+        # A thread that is still decoding may log through Python, and would then deadlock with the close.
         self._stream.codec_context.flush_buffers()
         self._container.close()
 
