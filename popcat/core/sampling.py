@@ -6,7 +6,9 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 
-COMPLETE = 0.6  # A frame with fewer boxes than this share of the fullest frame's is taken to be partly drawn.
+# A frame with fewer boxes than this share of the fullest frame's is taken to be partly drawn. Objects come and go, so
+# whole frames differ too.
+COMPLETE = 0.6
 MOST_HIDDEN = 0.45  # A box that a neighbour covers more than this may hold the wrong object's mask.
 
 

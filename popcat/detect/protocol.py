@@ -6,7 +6,7 @@ from typing import Protocol
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 
-LOWEST_SCORE = 0.1  # A half-hidden object scores about this. Lower boxes are mostly clutter.
+LOWEST_SCORE = 0.1  # ByteTrack's. A half-hidden object may score little more, and lower boxes are mostly clutter.
 
 
 class Detector(Protocol):

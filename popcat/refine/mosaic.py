@@ -11,13 +11,12 @@ from popcat.core import boxes, outlines
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.progress import Advance
-from popcat.refine.protocol import SIDE, Segmenter
+from popcat.refine.protocol import LOGIT_STRIDE, SIDE, Segmenter
 from popcat.video import Video
 
-ACROSS = 4
+ACROSS = 4  # A tile's mask is then 64 across, which is about the size at which the detector sees an object.
 TILE = SIDE // ACROSS
-CONTEXT = 1.5  # A tile's side, in the object's longer sides.
-_LOGIT_STRIDE = 4
+CONTEXT = 1.5  # A tile's side, in the object's longer sides: room to see where it ends, and little more.
 
 
 def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance: Advance) -> Tracks:
@@ -37,8 +36,8 @@ def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance
         for row, (x, y) in zip(rows, corners, strict=True):
             mosaic[y : y + TILE, x : x + TILE] = tiles[row]
         masks = segmenter.segment(mosaic, in_tile[rows] + np.tile(corners, 2))
-        for row, (x, y), (logits, score) in zip(rows, corners // _LOGIT_STRIDE, masks, strict=True):
-            own = logits[y : y + TILE // _LOGIT_STRIDE, x : x + TILE // _LOGIT_STRIDE]
+        for row, (x, y), (logits, score) in zip(rows, corners // LOGIT_STRIDE, masks, strict=True):
+            own = logits[y : y + TILE // LOGIT_STRIDE, x : x + TILE // LOGIT_STRIDE]
             polygon = outlines.trace(cv2.resize(own, (TILE, TILE)) > 0)
             polygons.append(None if polygon is None else (polygon / zooms[row] + origins[row]).clip(0, size))
             scores.append(score)

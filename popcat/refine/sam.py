@@ -14,7 +14,7 @@ from popcat.core.boxes import Array
 from popcat.errors import InputError
 from popcat.models import weights
 from popcat.models.device import half_precision
-from popcat.refine.protocol import PROMPT_BATCH
+from popcat.refine.protocol import PROMPT_BATCH, PointPrompt
 
 _SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 # The hub's copy uses the names of `transformers`. In order.
@@ -65,13 +65,30 @@ class Sam:
             SafetensorError,
         ) as error:
             raise InputError(f"{path} is not a SAM ViT-B, ViT-L or ViT-H checkpoint.") from error
-        self.predictor = SamPredictor(network.to(device).eval())
+        self.network = network.to(device).eval()
 
     @torch.inference_mode()
     def segment(self, picture: Array, xyxy: Array) -> Iterator[tuple[Array, float]]:
-        with half_precision(self.device):
-            self.predictor.set_image(picture, "BGR")
-        self.predictor.features = self.predictor.features.float()
+        predictor = self._encode(picture)
         for prompts in torch.from_numpy(xyxy).float().to(self.device).split(PROMPT_BATCH):
-            _, scores, logits = self.predictor.predict_torch(None, None, prompts, multimask_output=False)
+            _, scores, logits = predictor.predict_torch(None, None, prompts, multimask_output=False)
             yield from zip(logits[:, 0].cpu().numpy(), scores[:, 0].tolist(), strict=True)
+
+    def point_prompt(self, picture: Array) -> PointPrompt:
+        predictor = self._encode(picture)
+
+        @torch.inference_mode()
+        def prompt(points_xy: Array) -> tuple[Array, Array]:
+            points = torch.from_numpy(points_xy).float().to(self.device)[:, None]
+            _, scores, logits = predictor.predict_torch(points, torch.ones_like(points[..., 0]), multimask_output=True)
+            return logits.cpu().numpy(), scores.cpu().numpy()
+
+        return prompt
+
+    @torch.inference_mode()
+    def _encode(self, picture: Array) -> SamPredictor:
+        predictor = SamPredictor(self.network)
+        with half_precision(self.device):
+            predictor.set_image(picture, "BGR")
+        predictor.features = predictor.features.float()
+        return predictor

@@ -21,18 +21,27 @@ SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
 REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already: one encoding.
 LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
 LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
-LEAST_CONFIDENCE = 0.5
+LEAST_CONFIDENCE = 0.5  # SAM's own estimate of its mask's IoU. Below this, it expects to be more wrong than right.
 MOST_CORRECTION = 0.55  # A fitted box that overlaps the model's less than this is some other object.
+# Mean overlap of SAM's boxes with the drawn ones. Near the second they beat the model's; half way they equal them.
+UNTRUSTED, TRUSTED = 0.6, 0.9
+PROMPT_GROWTH = 1.08  # A model's box often cuts off a limb or a wing, and SAM keeps within its prompt.
 
 
 @dataclass(frozen=True)
 class Style:
-    """How far a person's box reaches past the mask's, on each side, as a share of the mask's size: (classes, 4)."""
+    """How a person's boxes relate to SAM's masks.
+
+    margins: (classes, 4) how far a box reaches past the mask's, on each side, as a share of the mask's size.
+    trust: from 0 to 1, how well SAM's masks with those margins give back the drawn boxes.
+    """
 
     margins: Array
+    trust: float = 1.0
 
     @classmethod
     def learn(cls, drawn: Tracks) -> "Style":
+        """From drawn boxes that SAM was asked to outline."""
         outlined = drawn[drawn.has_polygon]
         tight = tight_boxes(outlined)
         margins = (outlined.xyxy - tight) / np.tile(boxes.sizes(tight), 2)
@@ -41,7 +50,11 @@ class Style:
             left, top, right, bottom = np.median(margins[outlined.classes == index], axis=0)
             # Nobody draws lopsided on purpose, and training mirrors the pictures.
             table[index] = (left - right) / 2, top, (right - left) / 2, bottom
-        return cls(table)
+        if not len(drawn):
+            return cls(table)
+        overlaps = np.full(len(drawn), LEAST_FIT)
+        overlaps[drawn.has_polygon] = boxes.paired_iou(cls(table).box(tight, outlined.classes), outlined.xyxy)
+        return cls(table, float(np.interp(overlaps.mean(), (UNTRUSTED, TRUSTED), (0, 1))))
 
     def box(self, tight: Array, classes: Array | int) -> Array:
         return tight + self.margins[classes] * np.tile(boxes.sizes(tight), 2)
@@ -61,12 +74,13 @@ def outline(video: Video, objects: Tracks, segmenter: Segmenter, advance: Advanc
 
 
 def fit_boxes(objects: Tracks, style: Style, least_overlap: float = MOST_CORRECTION) -> Tracks:
-    """Grow or shrink each box to its polygon. A polygon that disagrees with its box is dropped instead."""
+    """Move each box towards its polygon's, as far as SAM is trusted. A polygon that disagrees is dropped instead."""
     rows = np.flatnonzero(objects.has_polygon)
     fitted = style.box(tight_boxes(objects[rows]), objects.classes[rows])
     agrees = boxes.paired_iou(fitted, objects.xyxy[rows]) >= least_overlap
     xyxy, polygons = objects.xyxy.copy(), objects.polygons.copy()
-    xyxy[rows[agrees]], polygons[rows[~agrees]] = fitted[agrees], None
+    xyxy[rows[agrees]] += style.trust * (fitted - xyxy[rows])[agrees]
+    polygons[rows[~agrees]] = None
     return objects.changed(xyxy=xyxy, polygons=polygons)
 
 
@@ -83,7 +97,10 @@ class Refiner:
         chosen = np.isin(np.arange(len(objects)), rows)
         if self.segmenter is None or not len(rows):
             return objects, chosen
-        fitted = fit_boxes(outline(self.video, objects[chosen], self.segmenter, advance), self.style)
+        rough = objects[chosen]
+        grown = boxes.from_centres(boxes.centres(rough.xyxy), boxes.sizes(rough.xyxy) * PROMPT_GROWTH)
+        outlined = outline(self.video, rough.changed(xyxy=grown), self.segmenter, advance)
+        fitted = fit_boxes(outlined.changed(xyxy=rough.xyxy), self.style)
         return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
 
 
@@ -106,12 +123,13 @@ def refine_seeds(
 ) -> tuple[Tracks, Refiner]:
     """Outline the seeds. A drawn box stays as it is; one of `box_size` takes the size that SAM finds."""
     if segmenter is None:
-        return seeds, Refiner(video, None, Style.learn(seeds[:0]))
+        return seeds, Refiner(video, None, replace(Style.learn(seeds[:0]), trust=0))
     guessed = np.isclose(boxes.sizes(seeds.xyxy), box_size or 0, atol=0.01).all(axis=1) & ~seeds.has_polygon
     wanted = ~guessed & ~seeds.has_polygon
     clear = wanted & fully_visible(seeds, video.size_wh)
     chosen = np.isin(np.arange(len(seeds)), spread(np.flatnonzero(wanted if wanted.sum() <= most else clear), most))
     drawn = outline(video, seeds[chosen], segmenter, advance)
     style = Style.learn(drawn[clear[chosen]])
-    sized = fit_boxes(outline(video, seeds[guessed], segmenter, advance, guessed=True), style, least_overlap=0)
+    unsized = outline(video, seeds[guessed], segmenter, advance, guessed=True)
+    sized = fit_boxes(unsized, replace(style, trust=1), least_overlap=0)
     return Tracks.concat([drawn, sized, seeds[~chosen & ~guessed]]).in_order(), Refiner(video, segmenter, style)

@@ -30,6 +30,8 @@ PASTE_ZOOM = 1.5  # A little more, as a cut-out brings no surroundings that coul
 STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
 
 SHRUNK, SHRUNK_BY = 0.2, 0.6  # This share of pastes is made much smaller, as objects in the distance are.
+BESIDE = 0.35  # Share of pastes that go on an object: by chance few would, and a cluster would get one box.
+BESIDE_BY = (0.35, 0.9)  # In that object's sizes. Any nearer, and suppression would keep only one of the two boxes.
 RECOLOUR = 0.5  # Share of pastes. The others keep the colours, which may be what tells classes apart.
 PASTED_AREA, MOST_PASTES = 0.25, 6  # Up to this share of a crop is pasted over, so that most of it stays real.
 MOST_COVERED = 0.6  # A paste may hide this much of an object, which then keeps its whole box, as people draw it.
@@ -173,7 +175,7 @@ class Batches:
         turns = cutout.class_index in self.turning
         degrees = self.random.uniform(0, 360) if turns else self.random.normal(0, 3) * cutout.outlined
         linear = self._linear(self._factor(PASTE_ZOOM) * (SHRUNK_BY if self.random.random() < SHRUNK else 1), degrees)
-        offset = self.random.uniform(0.05, 0.95, 2) * self.side - linear @ boxes.centres(cutout.xyxy)
+        offset = self._place(crop) - linear @ boxes.centres(cutout.xyxy)
         polygon = cutout.polygon @ linear.T + offset
         box = boxes.around(polygon) + _margins(cutout, linear, turns)
         others = np.array(crop.xyxy).reshape(-1, 4)
@@ -184,6 +186,14 @@ class Batches:
             self._lay_over(crop, pixels, linear, offset)
             crop.add(box, cutout.class_index, polygon if cutout.outlined else None)
         return float(boxes.areas(box))
+
+    def _place(self, crop: _Crop) -> Array:
+        """Where to put the centre of a paste: partly over another object, or anywhere."""
+        if crop.xyxy and self.random.random() < BESIDE:
+            neighbour, angle = crop.xyxy[self.random.integers(len(crop.xyxy))], self.random.uniform(0, 2 * math.pi)
+            away = np.array([math.cos(angle), math.sin(angle)]) * self.random.uniform(*BESIDE_BY)
+            return boxes.centres(neighbour) + away * boxes.sizes(neighbour)
+        return self.random.uniform(0.05, 0.95, 2) * self.side
 
     def _paste_giant(self, crop: _Crop, cutout: Cutout) -> None:
         """Paste, with no label, an object that belongs to the pyramid's next level. Its parts are not objects."""

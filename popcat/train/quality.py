@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
+from popcat.core import boxes
+from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.detect.protocol import Detector
 from popcat.evaluation.detection import average_precision
 from popcat.tracking import link
-from popcat.train.examples import Examples
+from popcat.train.examples import Examples, TrainingFrame
 from popcat.train.survey import probe_frames, survey
 from popcat.video import Video
 
 DRAWN_FRAMES = 4  # A collapse shows on any of them.
 LASTING = 3  # Detections of one object in a stretch, from which it is more than a flicker.
+IN_UNKNOWN = 0.5  # Share of a box. Unknown areas cover an object's middle, and not its corners.
 MOST_LOSS = 0.15  # Smaller changes come from the chance of any training.
 # Imagined successes, which keep one drawn box, or a handful of detections, from deciding.
 PRIOR_DRAWN, PRIOR_DETECTIONS = 5, 20
@@ -33,16 +36,23 @@ class Quality:
 
 
 def quality_of(detector: Detector, video: Video, examples: Examples) -> Quality:
-    return Quality(_agreement(detector, examples), _steadiness(detector, video))
+    return Quality(agreement_of(detector, examples), _steadiness(detector, video))
 
 
-def _agreement(detector: Detector, examples: Examples) -> float:
+def agreement_of(detector: Detector, examples: Examples) -> float:
     frames = [frame for frame in examples.frames if frame.drawn][:DRAWN_FRAMES]
     detected = detector.detect([frame.picture for frame in frames])
-    found = Tracks.concat(rows.changed(frames=number) for number, rows in enumerate(detected))
-    drawn = Tracks.concat(frame.objects.changed(frames=number) for number, frame in enumerate(frames))
+    found = Tracks.concat(_judged(rows, frame) for rows, frame in zip(detected, frames, strict=True))
+    drawn = Tracks.concat(frame.objects for frame in frames)
     agreed = len(drawn) * average_precision(found, drawn)[0] / 100
     return (agreed + PRIOR_DRAWN) / (len(drawn) + PRIOR_DRAWN)
+
+
+def _judged(found: Tracks, frame: TrainingFrame) -> Tracks:
+    """A detection in an unknown area may be an object that was not drawn. To find one is no fault."""
+    found = found.changed(frames=frame.index)
+    in_unknown = boxes.coverage(found.xyxy, frame.unknown).sum(axis=1) > IN_UNKNOWN
+    return found[(matching_rows(found, frame.objects) >= 0) | ~in_unknown]
 
 
 def _steadiness(detector: Detector, video: Video) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
+from popcat.video.base import Timeline
 
 TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.
 ROOMY_OBJECT, CHEAP_SIDE = 56.0, 400.0  # Frames up to this size cost little, so there objects may be this large.
@@ -20,6 +21,10 @@ MOST_ENLARGEMENT = 2.0  # More adds time, and no detail.
 def shares_of_frame(objects: Tracks, size_wh: tuple[int, int]) -> Array:
     """Each object's size, as a share of its frame's."""
     return boxes.extents(objects.xyxy) / math.sqrt(math.prod(size_wh))
+
+
+def frame_side_of(video: Timeline, objects: Tracks) -> float:
+    return frame_side_for([(video.size_wh, shares_of_frame(objects, video.size_wh))])
 
 
 def frame_side_for(videos: Sequence[tuple[tuple[int, int], Array]]) -> float:

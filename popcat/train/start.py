@@ -12,7 +12,7 @@ from popcat.models import weights, yolo
 from popcat.models.model import Model, ModelFacts, load_model
 from popcat.settings import Settings
 from popcat.train.crops import ZOOM
-from popcat.train.scale import frame_side_for, shares_of_frame
+from popcat.train.scale import frame_side_of
 from popcat.video import Video
 
 EARLIER = "an earlier model"
@@ -47,7 +47,7 @@ class Start:
 
 def starting_point(video: Video, seeds: Tracks, settings: Settings, earlier: Model | None) -> Start:
     """A copy of an `earlier` model, or a new one if there is none or the settings name another detector."""
-    side = frame_side_for([(video.size_wh, shares_of_frame(seeds, video.size_wh))])
+    side = frame_side_of(video, seeds)
     if earlier is None or _detector_name(settings) not in (None, earlier.facts.detector):
         return Start(new_model(seeds.class_names, side, settings), FRESH, settings.detector or weights.TRUNK)
     torch.manual_seed(settings.random_seed)

@@ -18,14 +18,15 @@ from popcat.tracking import link
 from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
-FRAMES = 24  # Two of each stretch that was surveyed: more would be near copies.
+FRAMES = 12  # One for each stretch that was surveyed: more would be near copies, and DINOv2 looks at each.
 # A track is firm from this mean score over this many boxes, which is more than half of a stretch.
 FIRM_SCORE, FIRM_LENGTH = 0.5, 4
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
 DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
-SECOND_OPINIONS = 6  # Doubtful pieces that DINOv2 is asked about in a round, at one picture each.
+SECOND_OPINIONS = 6  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
 OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that of a detection.
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
+CLUSTERED = 0.25  # The share of a box that another covers. Objects that only touch share less, at their corners.
 SIZE_WEIGHT = 60  # Makes twice the width count about as much as another colour, in the appearance's Lab levels.
 
 
@@ -49,7 +50,8 @@ def from_tracks(
         for rows in link.link(seen)
         if len(rows) >= DOUBTFUL_LENGTH and seen.boxes.scores[rows].mean() >= DOUBTFUL_SCORE
     ]
-    vouched = _vouched_for(seen.boxes, pieces, firm, look_alikes) if look_alikes else []
+    pictures = dict(refiner.video.frames(frames, size_wh))
+    vouched = _vouched_for(seen, pieces, firm, pictures, look_alikes) if look_alikes else []
     objects = Tracks.concat([firm.without_polygons(), *vouched])
     objects = objects[np.isin(objects.frames, frames)]
     objects, cut = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
@@ -57,8 +59,12 @@ def from_tracks(
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, *(seen.boxes[rows] for rows in pieces)])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
     unknown = doubtful[_apart(doubtful, objects)]
-    pictures = refiner.video.frames(frames, size_wh)
-    lesson = gather(pictures, refiner.video, objects, frames=frames, cut=cut, unknown=unknown, drawn=False)
+    # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end,
+    # except in a cluster: there SAM takes neighbours for one object, and only the tracks keep them apart.
+    edges = np.where(cut | _in_cluster(objects), 1, 1 - refiner.style.trust)
+    lesson = gather(
+        pictures.items(), refiner.video, objects, frames=frames, cut=cut, unknown=unknown, edges=edges, drawn=False
+    )
     return look_alikes.marked(lesson) if look_alikes else lesson
 
 
@@ -70,12 +76,21 @@ def _firm_ids(tracks: Tracks) -> list[int]:
     ]
 
 
-def _vouched_for(found: Tracks, pieces: list[Array], firm: Tracks, look_alikes: LookAlikes) -> list[Tracks]:
-    """Pieces of track that the detector is unsure of, and that look like the drawn objects all the same."""
-    apart = _apart(found, firm)
-    long = [found[rows[apart[rows]]] for rows in pieces if apart[rows].sum() >= FIRM_LENGTH]
-    likeliest = sorted(long, key=lambda rows: -rows.scores.sum())[:SECOND_OPINIONS]
-    return [rows for rows in likeliest if look_alikes.holds_one(rows[[int(rows.scores.argmax())]])]
+def _vouched_for(
+    seen: Observations, pieces: list[Array], firm: Tracks, pictures: dict[int, Array], look_alikes: LookAlikes
+) -> list[Tracks]:
+    """Boxes on `pictures` that the detector is unsure of, and that look like the drawn objects all the same."""
+    apart, pictured = _apart(seen.boxes, firm), np.isin(seen.boxes.frames, list(pictures))
+    long = [rows[apart[rows]] for rows in pieces if apart[rows].sum() >= FIRM_LENGTH]
+    likeliest = sorted((rows for rows in long if pictured[rows].any()), key=lambda rows: -seen.boxes.scores[rows].sum())
+    vouched = []
+    for rows in likeliest[:SECOND_OPINIONS]:
+        piece = seen.boxes[rows[pictured[rows]]]
+        best = piece[[int(piece.scores.argmax())]]
+        picture = pictures[int(best.frames[0])]
+        if look_alikes.holds_one(picture, best.scaled(np.divide(picture.shape[1::-1], seen.size_wh))):
+            vouched.append(piece)
+    return vouched
 
 
 def _apart(found: Tracks, objects: Tracks) -> Array:
@@ -87,11 +102,20 @@ def _apart(found: Tracks, objects: Tracks) -> Array:
     return apart
 
 
+def _in_cluster(objects: Tracks) -> Array:
+    clustered = np.zeros(len(objects), bool)
+    for frame in np.unique(objects.frames):
+        here = objects.frames == frame
+        covered = boxes.coverage(objects.xyxy[here], objects.xyxy[here]) - np.eye(here.sum())
+        clustered[here] = covered.max(axis=1) > CLUSTERED
+    return clustered
+
+
 def _worth_outlining(objects: Tracks, seen: Observations, most: int) -> Array:
-    """The rows of varied objects that are in full view, and that the detector itself found."""
+    """The rows of varied objects that are in full view and on their own, and that the detector itself found."""
     detection = matching_rows(objects, seen.boxes, OWN_DETECTION)
     clear = np.flatnonzero((detection >= 0) & fully_visible(objects, seen.size_wh))
-    clear = clear[~seen.carried[detection[clear]]]
+    clear = clear[~seen.carried[detection[clear]] & ~_in_cluster(objects)[clear]]
     return clear[_most_varied(seen.appearances[detection[clear]], objects.xyxy[clear], most)]
 
 

@@ -25,16 +25,17 @@ def parts(clip):
     return rows[fully_visible(rows, clip.video.size_wh)][:8]
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("name", ["sam2", "sam"])
 def test_a_real_sam_outlines_parts_and_keeps_drawn_boxes(clip, parts, name, monkeypatch):
     monkeypatch.setattr(sam, "PROMPT_BATCH", 3)
-    seeds, _ = refine_seeds(
-        clip.video, parts.without_polygons(), choose_segmenter(Settings(segmenter=name), CPU), unwatched
-    )
+    segmenter = choose_segmenter(Settings(segmenter=name), CPU)
+    seeds, _ = refine_seeds(clip.video, parts.without_polygons(), segmenter, unwatched)
     np.testing.assert_array_equal(seeds.xyxy, parts.xyxy)
     assert np.mean([mask_iou(a, b) for a, b in zip(seeds.polygons, parts.polygons, strict=True)]) > 0.85
 
 
+@pytest.mark.model
 def test_sam_finds_the_real_size_of_points(clip, parts):
     points = with_size(parts.without_polygons(), (56, 56))
     seeds, _ = refine_seeds(clip.video, points, choose_segmenter(Settings(), CPU), unwatched, (56, 56))
@@ -66,6 +67,17 @@ def test_boxes_are_fitted_as_the_person_draws(margin):
         guess = drawn.changed(xyxy=drawn.xyxy + np.array([-1, -1, 1, 1]) * stray)
         np.testing.assert_allclose(fit_boxes(guess, Style.learn(drawn)).xyxy, drawn.xyxy, atol=1e-3)
     np.testing.assert_array_equal(tight_boxes(drawn), [tight])
+
+
+def test_sam_moves_a_box_only_as_far_as_it_reproduces_the_drawn_ones():
+    square = np.array([100, 100, 140, 140], np.float32)
+
+    def moved_by(mask_widths):
+        masks = [boxes.corners(square + np.array([20 - width / 2, 0, width / 2 - 20, 0])) for width in mask_widths]
+        style = Style.learn(Tracks.of([square] * len(masks), polygons=masks))
+        return fit_boxes(Tracks.of(square + 3, polygons=[boxes.corners(square)]), style).xyxy[0, 1] - 103
+
+    assert -3 == moved_by([40, 40, 40]) < moved_by([26, 40, 60]) < moved_by([10, 40, 160]) == 0
 
 
 @pytest.mark.parametrize("seed", range(5))
