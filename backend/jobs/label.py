@@ -87,7 +87,9 @@ def _run_pipeline(snapshot: TaskSnapshot, job: Job, own_model: Model | None, out
     is_finished = said.is_finished(np.arange(len(job.video))).all()
     if said.boxes.drawn.any() and not only_model_is_newer and not is_finished:
         start = own_model or (load_model(project.model) if project.model else None)
-        return job.annotate(out, start, checkpoint)
+        # With `detector` unset again, training goes back to POPCat's own.
+        is_another = start and start.facts.detector and not job.settings.detector
+        return job.annotate(out, None if is_another else start, checkpoint)
     if project.model:
         return job.apply(out, project.model)
     if project.settings.pre_annotate:

@@ -93,7 +93,7 @@ class _Comparison:
     def _finishes(self) -> bool | None:
         ticked, kind = self.form.ticked, self.start.read.kind
         if kind == "by hand":
-            return ticked is not False
+            return True
         if kind == "seed":
             if ticked and self.editor.tracks:
                 self.remarks.append("Done on the seed finishes nothing. Tick it on a copy of the prediction.")

@@ -109,7 +109,11 @@ class _RecordReader:
     def _video_edits(self, submit: Submit) -> tuple[Edits, ReadSubmit]:
         snapshot, controls, said = self.snapshot, self.snapshot.project.controls, self.corrections.said
         form, built_on = Form.of(submit.annotation, controls), frozenset[int]()
-        if earlier := self._earlier_version(submit.source, submit.annotation):
+        if form.ticked is False and self.ledger.submits.get(submit.source, ReadSubmit()).kind == "by hand":
+            # It was taken for a finished video, and is meant as a seed.
+            self.corrections = self.corrections.without([submit.source])
+            start = Start(Form([], controls), ReadSubmit(kind="seed"))
+        elif earlier := self._earlier_version(submit.source, submit.annotation):
             source, result, read = earlier
             start = Start(Form(result, controls), read, is_update=True)
             built_on = frozenset(s.number for s in self.corrections.submissions if s.source == source)

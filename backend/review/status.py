@@ -37,12 +37,14 @@ def show_status(snapshot: TaskSnapshot, more_data: Json | None = None) -> None:
 
 
 def write(snapshot: TaskSnapshot, task: int, line: str, guide: list[str], more_data: Json | None = None) -> None:
-    """`guide` is lines of Markdown that hold no user's text. A config with no place for them gets them in the line."""
+    """`guide` is lines of Markdown that hold no user's text. Without a place for them, the gist joins the line."""
     project = snapshot.project
     if project.controls.shows_guide:
         project.set_status(task, line, (more_data or {}) | {GUIDE: "  \n".join(filter(None, guide))})
     else:
-        project.set_status(task, " ".join([line, *map(_plain, guide)]), more_data)
+        questions = [text for text in guide if text.startswith("**frame")]
+        shorter = [text.replace(MENDING, "") for text in guide if text not in questions[1:]]
+        project.set_status(task, " ".join([line, *map(_plain, shorter)]), more_data)
 
 
 def _plain(markdown: str) -> str:
@@ -55,7 +57,9 @@ def _of_video(snapshot: TaskSnapshot, state: TaskState, summary: Summary) -> tup
         return f"failed: {state.refusal}", ["Nothing in that submit was applied. Mend it, press Update and reload."]
     refused = f" An earlier submit is not in use: {state.refusal}" if state.refusal else ""
     if state.done and not state.delivered:
-        return "done. It was labelled in full, and is exported and learnt from as drawn.", [TO_SEED]
+        return "done. It was labelled in full, and is exported and learnt from as drawn.", [
+            TO_SEED * bool(project.controls.review)
+        ]
     if not state.plays_in_browser and not state.delivered:
         return UNPLAYABLE.format(project=project.id, task=snapshot.id), []
     if not state.delivered:

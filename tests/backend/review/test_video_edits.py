@@ -451,6 +451,9 @@ def test_a_video_that_was_labelled_before_connecting_starts_no_job(make_world):
     close(run.tracks[run.tracks.ids == 1].xyxy, OBJECTS[OBJECTS.ids == 1].xyxy)
     editor.end(editor.result[0]["id"], 80).submit()
     assert spans(world.settle().exported(reviewed_only=True).tracks)[1] == (1, 80, 80) and "label" not in world.jobs
+    editor.submit(done=False)
+    tracks = world.settle().exported().tracks
+    assert world.trainings == 1 and spans(tracks)[2] == WHOLE and (tracks.vouched == tracks.drawn).all()
 
 
 def test_answers_reach_the_next_prediction_and_every_export(world, tmp_path):
@@ -489,6 +492,20 @@ def test_an_export_of_reviewed_tasks_leaves_no_earlier_unreviewed_one(world):
     with pytest.raises(popcat.InputError, match="no readable report"):
         world.exported(reviewed_only=True)
     assert not folder.exists()
+
+
+def test_each_status_says_what_to_do_next(make_world):
+    world = make_world(OBJECTS[:0])
+    assert world.settle().status().startswith("waiting for boxes") and "doctor" in world.guide()
+    config = world.api.projects[world.project_id]["label_config"]
+    world.api.patch(f"/api/projects/{world.project_id}/", {"label_config": config.replace("<Markdown", "<Other")})
+    world.project.set_status(world.task, "failed: the config was broken.")
+    assert world.settle().status().startswith("waiting for boxes") and "doctor" in world.status()
+    world.api.patch(f"/api/projects/{world.project_id}/", {"label_config": config})
+    ProjectState(model=1).write(world.project.folder.path)
+    assert "Draw nothing yet" in world.settle().status()
+    assert world.settle(kind="open").status().startswith("ready: 0 tracks") and "Nothing was found" in world.guide()
+    assert "frame " not in world.guide().replace("one frame", "")
 
 
 def test_old_revisions_keep_only_what_a_late_copy_needs(world):

@@ -118,7 +118,7 @@ class World:
         monkeypatch.setattr(pipeline, "observe", video.observe)
         monkeypatch.setattr(os, "fsync", lambda _file: None)
         monkeypatch.setattr(sync, "video_header", self._header)
-        monkeypatch.setattr(label, "load_model", lambda path: path)
+        monkeypatch.setattr(label, "load_model", lambda _path: None)
         monkeypatch.setattr(pipeline.Job, "annotate", lambda job, out, *_, **__: self._look(job, out, trains=True))
         monkeypatch.setattr(pipeline.Job, "apply", lambda job, out, *_: self._look(job, out, trains=False))
         self.project_id = self.api.create_project("Test", video_config(["cat", "dog"]))
