@@ -189,7 +189,7 @@ class _Search:
         grid = (self.patches.columns, self.patches.rows)
         shares = cv2.resize(mask[:height, :width].astype(np.float32), grid, interpolation=cv2.INTER_AREA).ravel()
         vector = shares[shares > 0] ** 2 @ self.patches.vectors[shares > 0]
-        return vector / max(np.linalg.norm(vector), 1e-9)
+        return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
 def _elongation(polygon: Array) -> float:
