@@ -32,7 +32,7 @@ def having_seen(model: Model, pictures: Iterable[Array]) -> Model:
 def unfamiliarity(model: Model, pictures: Iterable[Array]) -> float | None:
     """One less the correlation of each picture with the likest that the model knows, on average. None if it knows none.
 
-    It is under 0.05 for more of one camera, about 0.2 for another street, and over 0.35 for another subject.
+    It is under 0.05 for more of one camera, about 0.2 for another street, and about 0.5 for another subject.
     """
     if not model.facts.footage or not yolo.is_own(model.network):
         return None
