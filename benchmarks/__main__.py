@@ -26,6 +26,7 @@ def accuracy(
     settings: SettingsJson = "{}",
     half: bool = False,
     three: Annotated[bool, Option(help="Seed only three boxes of each class.")] = False,
+    loose: Annotated[bool, Option(help="Make each seed 20 to 50% larger.")] = False,
     points: bool = False,
     seed_frames: int = 1,
     out: Path = OUT,
@@ -34,7 +35,7 @@ def accuracy(
     """Label each clip from its first frame, and score it."""
     from benchmarks.accuracy import Variant, accuracy
 
-    variant = Variant(Settings.checked(**json.loads(settings)), half, points, seed_frames, three)
+    variant = Variant(Settings.checked(**json.loads(settings)), half, points, seed_frames, three, loose)
     accuracy(find_clips(clips), variant, out, jobs)
 
 

@@ -20,7 +20,7 @@ from popcat.settings import Settings
 class Variant:
     """`half` leaves out every second seed, and `three` all but three of each class.
 
-    `points` gives only centres, with the seeds' mean size.
+    `points` gives only centres, with the seeds' mean size. `loose` makes each seed 20 to 50% wider and higher.
     """
 
     settings: Settings
@@ -28,6 +28,7 @@ class Variant:
     points: bool = False
     seed_frames: int = 1
     three: bool = False
+    loose: bool = False
 
 
 def measure(clip: Clip, variant: Variant, out: Path) -> tuple[Scores, float]:
@@ -35,6 +36,9 @@ def measure(clip: Clip, variant: Variant, out: Path) -> tuple[Scores, float]:
     seeds, settings = clip.seeds(variant.seed_frames)[:: 2 if variant.half else 1], variant.settings
     if variant.three:
         seeds = largest_clear(seeds, 3)
+    if variant.loose:
+        sizes = boxes.sizes(seeds.xyxy) * np.random.default_rng(0).uniform(1.2, 1.5, (len(seeds), 2))
+        seeds = seeds.changed(xyxy=boxes.clip(boxes.from_centres(boxes.centres(seeds.xyxy), sizes), clip.video.size_wh))
     if variant.points:
         settings = settings.model_copy(update={"box_size": tuple(boxes.sizes(seeds.xyxy).mean(axis=0).tolist())})
     if len(set(clip.truth.objects.ids.tolist())) == 1:

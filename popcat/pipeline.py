@@ -24,7 +24,7 @@ from popcat.progress import Progress
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.follow import Followed
 from popcat.propagate.stage import propagate
-from popcat.refine.stage import refine
+from popcat.refine.stage import refine, tightened
 from popcat.runs.folder import Report, Run, VideoFacts, staged
 from popcat.runs.labelling import write_run
 from popcat.settings import Settings
@@ -65,7 +65,8 @@ class Job:
 
         video, said = self._to_learn_from()
         visible, hidden = in_sight(said, video)
-        visible, refiner = refine(video, visible, settings, progress)
+        outlined, refiner = refine(video, visible, settings, progress)
+        visible, refiner = tightened(outlined, refiner) if settings.boxes == "tight" else (outlined, refiner)
         untrained = starting_point(video, visible.seeds, settings, start)
         with progress.stage("propagate") as advance:
             size_wh = untrained.model.facts.size_for(video)
@@ -90,7 +91,7 @@ class Job:
             weights={"detector": untrained.source} | segmenter,
         )
         followed = Followed.of(
-            *map(video.to_whole, (said.seeds, Tracks.concat([visible.seeds, hidden]), moved.trusted))
+            *map(video.to_whole, (said.seeds, Tracks.concat([outlined.seeds, hidden]), moved.trusted))
         )
         return self._label(out, detector, about, followed, checkpoint)
 

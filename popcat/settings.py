@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, ValidationInfo, field_validator
 
 from popcat.errors import InputError
 
 TrackerName = Literal["auto", "pips", "flow"]
 SegmenterName = Literal["sam2", "sam", "none"]
+EffortName = Literal["auto", "quick", "best"]
+BoxFit = Literal["drawn", "tight"]
 _MOMENT = r"^([1-9]\d*|(\d+:){1,2}\d+(\.\d+)?)$"  # A frame number, or a time such as 0:10.
 
 
@@ -20,7 +22,9 @@ class Choices(BaseModel):
     box_size: tuple[PositiveFloat, PositiveFloat] | None = None
     only_seeded: bool = False
     objects: int | None = Field(default=None, ge=1, le=1000)
+    boxes: BoxFit = "drawn"
     boxes_only: bool = False
+    effort: EffortName = "auto"
     tracker: TrackerName = "auto"
     segmenter: SegmenterName = "sam2"
     positional_filter: bool = True
@@ -37,6 +41,13 @@ class Choices(BaseModel):
         if numbers and (len(numbers) < 4 or len(numbers) % 2):
             raise ValueError("give x and y for two opposite corners, or for each of three or more")
         return numbers or None
+
+    @field_validator("segmenter")
+    @classmethod
+    def _can_tighten(cls, name: SegmenterName, known: ValidationInfo) -> SegmenterName:
+        if name == "none" and known.data.get("boxes") == "tight":
+            raise ValueError("tight boxes need SAM")
+        return name
 
     @classmethod
     def checked(cls, /, **values: Any) -> Self:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import popcat
 from popcat.cli.bars import Bars
 from popcat.cli.options import Device, End, NumberLists, Region, RunsArgument, Start
-from popcat.settings import SegmenterName, Settings, TrackerName
+from popcat.settings import BoxFit, EffortName, SegmenterName, Settings, TrackerName
 
 if TYPE_CHECKING:
     from popcat.core.tracks import Tracks
@@ -44,7 +44,9 @@ def annotate(
     region: Region = None,
     only_seeded: Annotated[bool, Option("--only-seeded", help="Follow just the objects that were drawn.")] = False,
     objects: Objects = None,
+    boxes: Annotated[BoxFit, Option(help="As loose as you drew them, or tight around each outline.")] = _DEFAULTS.boxes,
     boxes_only: BoxesOnly = False,
+    effort: Annotated[EffortName, Option(help="quick is for a first look. auto is best on a GPU.")] = _DEFAULTS.effort,
     tracker: Annotated[TrackerName, Option(help="The point tracker.")] = _DEFAULTS.tracker,
     pips_weights: Annotated[Path | None, Option(help="The PIPs checkpoint.")] = None,
     segmenter: Segmenter = _DEFAULTS.segmenter,

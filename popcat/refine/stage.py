@@ -18,6 +18,7 @@ from popcat.settings import Settings
 from popcat.video import Video
 
 SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
+MOST_TIGHTENED = 256  # About a minute of SAM on a CPU.
 REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already: one encoding.
 LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
 LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
@@ -109,8 +110,16 @@ def refine(video: Video, guidance: Guidance, settings: Settings, progress: Progr
     with progress.stage("refine") as advance:
         segmenter = choose_segmenter(settings, choose_device(settings.device))
         most = REVIEW_OUTLINES if len(guidance.previous) else SEED_OUTLINES
+        # Every seed that is left loose would teach loose boxes.
+        most = MOST_TIGHTENED if settings.boxes == "tight" else most
         seeds, refiner = refine_seeds(video, guidance.seeds, segmenter, advance, settings.box_size, most)
     return replace(guidance, seeds=seeds), refiner
+
+
+def tightened(guidance: Guidance, refiner: Refiner) -> tuple[Guidance, Refiner]:
+    """For teaching tight boxes: the seeds shrunk to their outlines, and a refiner that adds no margins."""
+    style = Style(np.zeros_like(refiner.style.margins))
+    return replace(guidance, seeds=fit_boxes(guidance.seeds, style, least_overlap=0)), replace(refiner, style=style)
 
 
 def refine_seeds(

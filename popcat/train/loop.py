@@ -12,6 +12,7 @@ from popcat.models.device import choose_device, fast_dtype, half_precision
 from popcat.progress import Advance
 from popcat.settings import Settings
 from popcat.train.crops import Batches
+from popcat.train.effort import effort_for
 from popcat.train.examples import Examples
 from popcat.train.muon import Muon
 
@@ -31,8 +32,8 @@ def trained_copy(
     random: np.random.Generator,
     advance: Advance,
 ) -> yolo.Network:
-    """A copy of `network`, trained on `examples` for this share of the `steps` setting."""
-    network, steps = deepcopy(network), max(round(settings.steps * share), 1)
+    """A copy of `network`, trained on `examples` for this share of the steps that the settings allow."""
+    network, steps = deepcopy(network), max(round(settings.steps * share * effort_for(settings).steps), 1)
     batches = Batches(examples, random, vary_colours=not settings.only_seeded)
     _fit(network, batches, steps, choose_device(settings.device), advance)
     return network

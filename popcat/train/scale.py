@@ -8,6 +8,8 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
+from popcat.settings import Settings
+from popcat.train.effort import effort_for
 from popcat.video.base import Timeline
 
 TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.
@@ -23,8 +25,8 @@ def shares_of_frame(objects: Tracks, size_wh: tuple[int, int]) -> Array:
     return boxes.extents(objects.xyxy) / math.sqrt(math.prod(size_wh))
 
 
-def frame_side_of(video: Timeline, objects: Tracks) -> float:
-    return frame_side_for([(video.size_wh, shares_of_frame(objects, video.size_wh))])
+def frame_side_of(video: Timeline, objects: Tracks, settings: Settings) -> float:
+    return effort_for(settings).scale * frame_side_for([(video.size_wh, shares_of_frame(objects, video.size_wh))])
 
 
 def frame_side_for(videos: Sequence[tuple[tuple[int, int], Array]]) -> float:

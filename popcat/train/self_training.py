@@ -13,6 +13,7 @@ from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
 from popcat.train import motion
+from popcat.train.effort import effort_for
 from popcat.train.examples import Examples
 from popcat.train.loop import trained_copy
 from popcat.train.quality import quality_of
@@ -32,7 +33,8 @@ def self_train(
     """A round that makes the model worse is not kept."""
     if not settings.self_training:
         return trained.model
-    video, device, rounds = refiner.video, choose_device(settings.device), trained.schedule.rounds
+    video, device, effort = refiner.video, choose_device(settings.device), effort_for(settings)
+    rounds, outlines = trained.schedule.rounds[-effort.rounds :], round(trained.schedule.outlines * effort.outlines)
     network, facts = trained.model.network, trained.model.facts
     examples, random = trained.examples, deepcopy(trained.random)
     with progress.stage("self-train") as whole:
@@ -58,7 +60,7 @@ def self_train(
                 tracks,
                 settings.only_seeded,
                 trained.look_alikes,
-                trained.schedule.outlines,
+                outlines,
                 part(advance, 0.2, 0.35),
             )
             candidate = trained_copy(network, examples + lesson, share, settings, random, part(advance, 0.35, 1))

@@ -49,7 +49,7 @@ def train(
             progress.note(f"Undrawn look-alikes on frame {undrawn.frames[0] + 1}, learnt from too: {len(undrawn)}.")
             seeds = Tracks.concat([seeds, undrawn])
             if schedule is FRESH:  # People draw the large objects first, and the rest may need a larger picture.
-                facts = facts.changed(frame_side=frame_side_of(video, seeds))
+                facts = facts.changed(frame_side=frame_side_of(video, seeds, settings))
             flow = [FlowTracker()]
             propagation += propagate(video, undrawn, facts.size_for(video), flow, settings.positional_filter, unwatched)
         advance(0.15)

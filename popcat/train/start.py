@@ -47,7 +47,7 @@ class Start:
 
 def starting_point(video: Video, seeds: Tracks, settings: Settings, earlier: Model | None) -> Start:
     """A copy of an `earlier` model, or a new one if there is none or the settings name another detector."""
-    side = frame_side_of(video, seeds)
+    side = frame_side_of(video, seeds, settings)
     if earlier is None or _detector_name(settings) not in (None, earlier.facts.detector):
         return Start(new_model(seeds.class_names, side, settings), FRESH, settings.detector or weights.TRUNK)
     torch.manual_seed(settings.random_seed)
