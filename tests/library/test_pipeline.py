@@ -15,11 +15,13 @@ import popcat
 from popcat import Settings, Tracks
 from popcat.core import boxes
 from popcat.core.matching import matching_rows
+from popcat.core.sampling import fully_visible
 from popcat.detect import choose
 from popcat.formats import mot
 from popcat.models import yolo
+from popcat.models.model import load_model
 from popcat.synthetic.conveyor import Conveyor
-from popcat.train import self_training
+from popcat.train import loop, self_training
 from popcat.train.quality import Quality
 from popcat.train.start import new_model
 from popcat.train.survey import box_detector
@@ -108,6 +110,34 @@ def test_the_same_input_gives_the_same_output(short_clip, tmp_path):
     assert len({(run.folder / "tracks.txt").read_text() for run in runs}) == 1
     first, second = (yolo.load(run.model / "weights.pt").state_dict() for run in runs)
     assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_effort_sets_the_steps_the_rounds_and_the_scale(short_clip, tmp_path, monkeypatch):
+    steps, sides = [], []
+    monkeypatch.setattr(loop, "_fit", lambda _network, _batches, count, *_: steps.append(count))
+    for effort in ("quick", "auto", "best"):
+        settings = Settings(effort=effort, segmenter="none", tracker="flow", only_seeded=True, device="cpu")
+        run = popcat.annotate(short_clip.path, short_clip.seeds, tmp_path / effort, settings)
+        sides.append(load_model(run.model).facts.frame_side)
+    assert steps == [72, 96, 120, 120, 160, 240, 240, 320]
+    assert sides[0] < sides[1] < sides[2]
+
+
+def test_tight_boxes_are_taught_from_loose_seeds_which_stay_as_drawn(clip, tmp_path, monkeypatch):
+    true = clip.seeds[fully_visible(clip.seeds, clip.video.size_wh)]
+    loose = true.changed(xyxy=boxes.clip(true.xyxy + np.array([-5, -5, 5, 5]), clip.video.size_wh))
+    taught = []
+    monkeypatch.setattr(loop, "Batches", lambda examples, *_, **__: taught.append(examples.frames))
+    monkeypatch.setattr(loop, "_fit", lambda *_: None)
+    settings = Settings(boxes="tight", tracker="flow", only_seeded=True, self_training=False, end="3")
+    run = popcat.annotate(clip.path, loose, tmp_path, settings)
+    (drawn,) = (frame for frame in taught[0] if frame.drawn)
+    as_taught = drawn.objects.scaled(np.divide(clip.video.size_wh, drawn.picture.shape[1::-1]))
+    assert boxes.iou(true.xyxy, as_taught.xyxy).max(axis=1).mean() > 0.85
+    assert boxes.paired_iou(true.xyxy, loose.xyxy).mean() < 0.7
+    np.testing.assert_allclose(run.tracks[run.tracks.drawn].xyxy, loose.in_order().xyxy, atol=0.01)
+    with pytest.raises(popcat.InputError, match="tight boxes need SAM"):
+        Settings.checked(boxes="tight", segmenter="none")
 
 
 def test_one_model_is_trained_from_several_runs(clip, short_clip, tmp_path):
