@@ -40,7 +40,8 @@ def export_runs(project: Project, out: Path, *, reviewed_only: bool = False) -> 
     for task in videos:
         folder = out / f"task-{task}"
         try:
-            kind = _export_task(TaskSnapshot.read(project, task), folder, reviewed_only)
+            with TaskSnapshot.locked(project, task) as snapshot:
+                kind = _export_task(snapshot, folder, reviewed_only)
         except InputError as error:
             failures.append(f"Task {task} could not be exported: {error}")
             continue
@@ -78,9 +79,12 @@ def _export_task(snapshot: TaskSnapshot, folder: Path, reviewed_only: bool) -> s
         return None
     video = fetch_video(project, snapshot.task)
     with current_run(snapshot, video) as current:
-        if not current.report.reviewed and (
-            reviewed_only or not (snapshot.state.delivered or current.corrections().said.seen)
-        ):
+        ledger, corrections = snapshot.folder.read_record()
+        refusal = ledger.last_refusal()
+        if refusal and not corrections.submissions and any(snapshot.is_by_hand(s.annotation) for s in snapshot.submits):
+            raise InputError(refusal[1])
+        is_only_a_seed = not (snapshot.state.delivered or corrections.said.seen)
+        if not current.report.reviewed and (reviewed_only or is_only_a_seed):
             return None
         run = read_run(current.folder)
         tracks = run.tracks.with_class_names(
@@ -94,7 +98,8 @@ def _export_task(snapshot: TaskSnapshot, folder: Path, reviewed_only: bool) -> s
             if model := run.model if run.model.is_dir() else project.model:
                 shutil.copytree(model, draft / "model")
             run.observations().save(draft / OBSERVATIONS)
-            snapshot.folder.read_record()[1].save(draft / CORRECTIONS)
+            corrections.save(draft / CORRECTIONS)
             write_labels(draft, video, tracks, report.score, run.answers)
             write_report(draft, report)
-    return "reviewed" if report.reviewed else "unreviewed"
+    kind = "reviewed" if report.reviewed else "unreviewed"
+    return f"{kind}, without a submit that was refused. {refusal[1]}" if refusal else kind

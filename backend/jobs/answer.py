@@ -8,7 +8,7 @@ from popcat_backend.studio.download import fetch_video
 
 
 def answer(job: JobContext) -> None:
-    snapshot = TaskSnapshot.read(job.project, job.work.task)
-    if snapshot.needs_an_answer:
-        deliver(job, snapshot, fetch_video(job.project, snapshot.task))
+    with TaskSnapshot.locked(job.project, job.work.task) as snapshot:
+        if snapshot.needs_an_answer:
+            deliver(job, snapshot, fetch_video(job.project, snapshot.task))
     plan(job, snapshot)

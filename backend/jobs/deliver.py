@@ -27,35 +27,35 @@ Learnt = Callable[[Run | None, Corrections], Run | None]
 
 
 def deliver(job: JobContext, snapshot: TaskSnapshot, video: Video, learnt: Learnt = lambda *_: None) -> None:
+    """The snapshot must be `locked`."""
     folder, project = snapshot.folder, job.project
-    with folder.lock:
-        earlier = snapshot.newest_run()
-        corrections, ledger = updated_record(snapshot, video, earlier)
-        source, state = learnt(earlier, corrections), TaskState.read(folder.path)
-        is_current = earlier is not None and set(earlier.report.submissions) == corrections.numbers
-        revision = folder.revision(digest(project.folder.path.name, snapshot.id, snapshot.request, state.delivered))
-        shutil.rmtree(revision, ignore_errors=True)
-        if source and not earlier and set(source.report.submissions) == corrections.numbers:
-            run = Run(shutil.copytree(source.folder, revision), source.tracks, source.report)
-        elif source or not (earlier and is_current):
-            run = correct(source or earlier, corrections, video, revision, Progress(), earlier if source else None)
-        else:
-            run = Run(shutil.copytree(earlier.folder, revision), earlier.tracks, earlier.report)
+    earlier = snapshot.newest_run()
+    corrections, ledger = updated_record(snapshot, video, earlier)
+    source, state = learnt(earlier, corrections), snapshot.state
+    is_current = earlier is not None and set(earlier.report.submissions) == corrections.numbers
+    revision = folder.revision(digest(project.folder.path.name, snapshot.id, snapshot.request, state.delivered))
+    shutil.rmtree(revision, ignore_errors=True)
+    if source and not earlier and set(source.report.submissions) == corrections.numbers:
+        run = Run(shutil.copytree(source.folder, revision), source.tracks, source.report)
+    elif source or not (earlier and is_current):
+        run = correct(source or earlier, corrections, video, revision, Progress(), earlier if source else None)
+    else:
+        run = Run(shutil.copytree(earlier.folder, revision), earlier.tracks, earlier.report)
 
-        posted = make_posted(snapshot, video, run, is_reviewed=bool(corrections.said.seen))
-        posted.write(revision)
-        ledger.deliveries[revision.name] = time.time()
-        ledger.write(folder.path)
-        segments = post_predictions(snapshot, posted, len(video))
-        snapshot.lost_segments = []
-        _summary(snapshot, video, run, earlier, corrections, segments).write(folder.path)
-        with TaskState.edit(folder.path) as state:
-            if earlier and not is_current and _has_a_lesson(run, earlier, corrections):
-                state.lesson = snapshot.submits_key
-            state.refusal, state.refusal_is_latest = _refusal(snapshot, ledger)
-            mark_done(job, state, snapshot.submits_key if run.report.reviewed else None)
-            state.delivered, state.delivered_at, state.answered = revision.name, time.time(), snapshot.request
-        folder.clear_revisions(keep=revision.name)
+    posted = make_posted(snapshot, video, run, is_reviewed=bool(corrections.said.seen))
+    posted.write(revision)
+    ledger.deliveries[revision.name] = time.time()
+    ledger.write(folder.path)
+    segments = post_predictions(snapshot, posted, len(video))
+    snapshot.lost_segments = []
+    _summary(snapshot, video, run, earlier, corrections, segments).write(folder.path)
+    with TaskState.edit(folder.path) as state:
+        if earlier and not is_current and _has_a_lesson(run, earlier, corrections):
+            state.lesson = snapshot.submits_key
+        state.refusal, state.refusal_is_latest = _refusal(snapshot, ledger)
+        mark_done(job, state, snapshot.submits_key if run.report.reviewed else None)
+        state.delivered, state.delivered_at, state.answered = revision.name, time.time(), snapshot.request
+    folder.clear_revisions(keep=revision.name)
     if snapshot.submits and project.settings.polygon_frames and run.tracks.has_polygon.any():
         ensure_polygon_project(project)
     job.backlog.submit(Work("polygons", project.id, snapshot.id), "chores")
@@ -73,12 +73,8 @@ def _has_a_lesson(run: Run, earlier: Run, corrections: Corrections) -> bool:
 
 def _refusal(snapshot: TaskSnapshot, ledger: Ledger) -> tuple[str, bool]:
     """Why the latest refused submit was refused, and whether it is the latest submit of all on the video."""
-    refused = {source: read for source, read in ledger.submits.items() if read.refused}
-    if not refused:
-        return "", False
-    source = max(refused, key=lambda name: refused[name].refused or "")
-    where = f"In polygon task {refused[source].polygon_task}: " if refused[source].polygon_task else ""
-    return where + refused[source].refusal, bool(snapshot.submits) and snapshot.submits[-1].source == source
+    source, cause = ledger.last_refusal() or ("", "")
+    return cause, bool(snapshot.submits) and snapshot.submits[-1].source == source
 
 
 def _summary(

@@ -21,12 +21,17 @@ from popcat.interface.training import Job, Model, load_model
 
 def label(job: JobContext) -> None:
     project = job.project
-    snapshot = TaskSnapshot.read(project, job.work.task)
-    state, folder = snapshot.state, snapshot.folder
-    key = job.key = state.wanted
-    if key is None:
-        raise Stopped("the task has changed since the job was queued")
-    video = fetch_video(project, snapshot.task)
+    video = fetch_video(project, project.api.task(project.id, job.work.task))
+    with TaskSnapshot.locked(project, job.work.task) as snapshot:
+        state, folder = snapshot.state, snapshot.folder
+        key = job.key = state.wanted
+        if key is None:
+            raise Stopped("the task has changed since the job was queued")
+        earlier = snapshot.newest_run()
+        corrections, ledger = updated_record(snapshot, video, earlier)
+        own_model = _own_model(snapshot, earlier, corrections)
+    if (refusal := ledger.last_refusal()) and not earlier and not corrections.submissions:
+        raise InputError(refusal[1])
 
     def still_wanted() -> None:
         if TaskState.read(folder.path).wanted != key:
@@ -35,13 +40,6 @@ def label(job: JobContext) -> None:
     # Behind a result that is in use, the status goes on describing that result.
     progress = JobProgress(job, still_wanted, quiet=bool(state.delivered))
     folder.clear_work(keep=[key])
-    with folder.lock:
-        earlier = snapshot.newest_run()
-        corrections, ledger = updated_record(snapshot, video, earlier)
-        own_model = _own_model(snapshot, earlier, corrections)
-    refusals = [read.refusal for read in ledger.submits.values() if read.refused]
-    if refusals and not earlier and not corrections.submissions:
-        raise InputError(refusals[-1])
     pipeline = Job(video, project.settings.for_pipeline(project.config), progress, corrections, earlier)
     learnt = _run_pipeline(snapshot, pipeline, own_model, *folder.work_places(key))
     # A seed that has changed, or new settings, replace the result. Anything else has to earn its place.
@@ -49,18 +47,14 @@ def label(job: JobContext) -> None:
 
     def if_no_worse(newest: Run | None, record: Corrections) -> Run | None:
         still_wanted()
-        if (
-            not learnt
-            or not newest
-            or replaces
-            or is_no_worse(learnt.observations(), newest.observations(), record.said)
-        ):
+        if not learnt or not newest or replaces:
+            return learnt
+        if is_no_worse(learnt.observations(), newest.observations(), record.said):
             return learnt
         job.log.info("the new model agrees less with the corrections, and is not used")
         return None
 
-    with progress.stage("post"):
-        latest = TaskSnapshot.read(project, snapshot.id)
+    with progress.stage("post"), TaskSnapshot.locked(project, snapshot.id) as latest:
         deliver(job, latest, video, if_no_worse)
     with TaskState.edit(folder.path) as after:
         after.lesson = None if after.lesson == state.lesson else after.lesson

@@ -12,11 +12,10 @@ def refresh_polygons(job: JobContext) -> None:
     project = job.project
     if (polygon_project := polygon_project_of(project)) is None:
         return
-    snapshot = TaskSnapshot.read(project, job.work.task)
-    video = fetch_video(project, snapshot.task)
-    tasks = PolygonTasks.read(project, polygon_project, snapshot.id, video)
-    new_frames = polygon_frames(project, len(video)) if snapshot.submits else []
-    with snapshot.folder.lock:
+    video = fetch_video(project, project.api.task(project.id, job.work.task))
+    tasks = PolygonTasks.read(project, polygon_project, job.work.task, video)
+    with TaskSnapshot.locked(project, job.work.task) as snapshot:
+        new_frames = polygon_frames(project, len(video)) if snapshot.submits else []
         if (run := snapshot.newest_run()) is None:
             return
         tracks = run.polygons_on([*tasks.by_frame, *new_frames])

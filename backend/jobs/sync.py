@@ -61,7 +61,7 @@ def _before_any_result(job: JobContext, snapshot: TaskSnapshot, state: TaskState
     try:
         if latest:
             form = Form.of(latest, job.project.controls)
-            form.check_labels(finished=by_hand or bool(form.ticked))
+            form.check(finished=by_hand or bool(form.ticked))
     except InputError as error:
         state.refusal = str(error)
     state.lesson = snapshot.submits_key if latest and not by_hand and not state.refusal else None

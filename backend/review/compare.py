@@ -9,7 +9,7 @@ import numpy as np
 from popcat_backend.review.form import Form
 from popcat_backend.review.keyframes import Change, change_of_seed, change_of_track, is_same
 from popcat_backend.review.notes import Plan, plan_of, remark_in
-from popcat_backend.storage.records import ReadSubmit
+from popcat_backend.review.starts import Start
 from popcat_backend.studio.stamps import track_of
 from popcat_backend.studio.types import Region
 
@@ -17,15 +17,6 @@ from popcat.errors import InputError
 from popcat.interface.corrections import END, STILL_ON_IT, Answered, Edits, Move, Renumbered, Shown, one_box_each
 from popcat.interface.editor import NOTE, Keyframes, Player, label_of
 from popcat.interface.tracks import Provenance, Tracks, boxes
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a person started from: a result, nothing, or with `is_update` their own earlier version."""
-
-    form: Form
-    read: ReadSubmit
-    is_update: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,13 +31,17 @@ class Editor:
 
 def compare(source: str, start: Start, form: Form, editor: Editor) -> tuple[Edits, dict[str, int]]:
     """The edits, and the track of each region. Raises an `InputError` for anything that cannot be followed."""
-    comparison = _Comparison(start, form, editor)
+    form.check(finished=True)
+    comparison = _Comparison(start, Form(start.result, form.controls), form, editor)
     return comparison.edits(source), comparison.ids
 
 
 @dataclass
 class _Comparison:
+    """`before` is the regions of `start`. The fields with defaults are gathered while the regions are compared."""
+
     start: Start
+    before: Form
     form: Form
     editor: Editor
     ids: dict[str, int] = field(default_factory=dict)
@@ -55,21 +50,24 @@ class _Comparison:
     remarks: list[str] = field(default_factory=list)
 
     def edits(self, source: str) -> Edits:
-        before, after, read = self.start.form.tracks, self.form.tracks, self.start.read
+        before, after, read = self.before.tracks, self.form.tracks, self.start.read
         for name, region in before.items():
             own = read.ids.get(name, track_of(region))
             self.ids[name] = next(self.editor.new_ids) if own is None else own
         shown = {name: self._shown(region) for name, region in before.items()}
         finishes = self._finishes()
-        self.form.check_labels(finished=bool(finishes))
+        self.form.check(finished=bool(finishes))
         # Done on one's own earlier corrections finishes what they led to, and not the editor's picture of them.
-        as_shown = bool(finishes) and (read.kind != "review" or read.finished or not self.start.is_update)
-        changes = [self._changed(before[name], r, as_shown) for name, r in after.items() if name in before]
+        is_own_open_review = self.start.is_update and read.kind == "review" and not read.finished
+        as_shown = bool(finishes) and not is_own_open_review
+
+        # The regions that were there, changed or deleted; then the new ones, which may join what stays of those.
+        changes = [self._changed(before[name], region, as_shown) for name, region in after.items() if name in before]
         changes += [Change(removed=rows) for name, rows in shown.items() if name not in after]
         tracks, removed = _joined(shown.values()), _joined(change.removed for change in changes)
         staying = tracks[~tracks.among(removed)]
         changes += [self._added(region, staying, as_shown) for name, region in after.items() if name not in before]
-        relabelled = (n for n in after.keys() & before if _label(before[n]) != label_of(after[n]))
+        relabelled = (name for name in after.keys() & before if _label(before[name]) != label_of(after[name]))
         return Edits(
             source,
             Shown(one_box_each(tracks), frozenset(read.known), read.generation),
@@ -79,6 +77,7 @@ class _Comparison:
             shaped=_joined(change.shaped for change in changes).within(self.editor.frames),
             present=_joined(change.present for change in changes).within(self.editor.frames),
             removed=_joined(change.removed for change in changes).within(self.editor.frames),
+            undrawn=_joined(change.undrawn for change in changes),
             deleted=frozenset(self.ids[name] for name in before.keys() - after),
             new=frozenset(self.new),
             moves=tuple(dict.fromkeys(self.moves)),
@@ -91,6 +90,7 @@ class _Comparison:
         )
 
     def _finishes(self) -> bool | None:
+        """True for Done, false for a re-run, and None to leave that as it is."""
         ticked, kind = self.form.ticked, self.start.read.kind
         if kind == "by hand":
             return True
@@ -100,10 +100,12 @@ class _Comparison:
             return None if ticked or self.start.is_update else False
         if ticked is not None:
             return ticked
-        return False if self._is_edited() else None if self.start.is_update else True
+        if self._is_edited():
+            return False
+        return None if self.start.is_update else True
 
     def _is_edited(self) -> bool:
-        before, after = self.start.form, self.form
+        before, after = self.before, self.form
         if before.tracks.keys() != after.tracks.keys() or before.answers != after.answers:
             return True
         return any(
@@ -124,12 +126,14 @@ class _Comparison:
         return rows.changed(ids=self.ids[region["id"]], class_names=(_label(region) or "object",))
 
     def _shown(self, region: Region) -> Tracks:
+        """The boxes that a region stood for before. `Edits.accepts` explains their provenance."""
         keys, read = self._keys(region), self.start.read
-        rows = keys.drawn() if read.kind == "seed" or (read.kind == "by hand" and not read.finished) else keys.played()
+        is_seed = read.kind == "seed" or (read.kind == "by hand" and not read.finished)
+        rows = keys.drawn() if is_seed else keys.played()
         if self.start.is_update:
             kind = Provenance.DRAWN if track_of(region) is None else Provenance.ACCEPTED
             rows = rows.changed(provenance=np.where(rows.among(keys.drawn()), kind, Provenance.BRIDGED))
-        return self._named(rows, region).changed(scores=region.get("score", 1)).within(self.editor.frames)
+        return self._named(rows, region).changed(scores=_score(region)).within(self.editor.frames)
 
     def _change(self, before: Keyframes | None, region: Region, as_shown: bool) -> Change:
         after, read = self._keys(region), self.start.read
@@ -137,27 +141,29 @@ class _Comparison:
             return change_of_track(before, after, as_shown=as_shown)
         change = change_of_seed(before, after)
         if before is None and region.get("origin", "manual") != "manual" and as_shown:
+            # Someone else's prediction that a person finished: its keyframes were not drawn.
             change = Change()
         return replace(change, shaped=after.played()) if as_shown else change
 
     def _changed(self, before: Region, region: Region, as_shown: bool) -> Change:
         own = self.ids[region["id"]]
-        self._renumber(own, self._plan(self.start.form, before), self._plan(self.form, region))
+        self._renumber(own, self._plan(self.before, before), self._plan(self.form, region))
         if is_same(self._keys(before), self._keys(region)) and (self.start.read.kind == "review" or not as_shown):
             return Change()
         change = self._change(self._keys(before), region, as_shown)
-        return Change(*(self._named(rows, region) for rows in vars(change).values()))
+        return change.mapped(lambda rows: self._named(rows, region))
 
     def _renumber(self, own: int, before: Plan, plan: Plan) -> None:
         """Move the stretches for which the plan has changed."""
         if plan == before:
             return
         self._check(own, plan)
-        old, new = (dict([(1, p.track or own), *p.splits]) for p in (before, plan))
+        old, new = before.targets(own), plan.targets(own)
         starts = sorted(old.keys() | new.keys())
         for number, frames in zip(starts, self._stretches(starts), strict=True):
             was, target = (targets[max(n for n in targets if n <= number)] for targets in (old, new))
-            if target != was or (target is None and number in new and number not in old):
+            is_new_split = target is None and number in new and number not in old
+            if target != was or is_new_split:
                 self.moves.append(Move(own, frames, next(self.editor.new_ids) if target is None else target))
         for number, other in (swap for swap in plan.swaps if swap not in before.swaps):
             frames = self._stretches([1, number])[1]
@@ -165,10 +171,8 @@ class _Comparison:
 
     def _stretches(self, numbers: list[int]) -> list[range]:
         """The frames from each of these editor's numbers, of which the first is 1, up to the next."""
-        return [
-            range(*ends)
-            for ends in pairwise([0, *self.editor.player.shown[np.array(numbers[1:], int) - 1].tolist(), END])
-        ]
+        starts = self.editor.player.shown[np.array(numbers[1:], int) - 1].tolist()
+        return [range(start, stop) for start, stop in pairwise([0, *starts, END])]
 
     def _check(self, own: int | None, plan: Plan) -> None:
         name, count = "A new box" if own is None else f"Track {own}", len(self.editor.player.shown)
@@ -192,23 +196,31 @@ class _Comparison:
         self.new.update(id_ for id_, target in zip(ids, targets, strict=True) if target is None)
         stretches = self._stretches([1, *(number for number, _ in plan.splits)])
         numbering = Renumbered(tuple(Move(ids[0], *part) for part in zip(stretches, ids, strict=True)))
-        drawn, shaped, present, off = (numbering.of(self._named(rows, region)) for rows in vars(change).values())
-        # A new box that joins a track may correct that track's box, but not throw it away.
+        change = change.mapped(lambda rows: numbering.of(self._named(rows, region)))
+        if self.start.read.kind == "review":
+            self._check_join(change.drawn, staying)
+            self._remark_on_standing_still(region, change.shaped if as_shown else Tracks.of())
+        # Where it joins a track, that track's own boxes stay, and switching the new box off does not end it.
+        switched_off = change.removed[np.isin(change.removed.ids, list(self.new))]
+        return replace(change, shaped=change.shaped[~change.shaped.among(staying)], removed=switched_off)
+
+    def _check_join(self, drawn: Tracks, staying: Tracks) -> None:
+        """A new box that joins a track may correct that track's box, but not throw it away."""
         rows = drawn.rows_in(staying)
         overlap = boxes.paired_iou(drawn.xyxy[rows >= 0], staying.xyxy[rows[rows >= 0]])
-        if len(elsewhere := drawn[rows >= 0][overlap < STILL_ON_IT]) and self.start.read.kind == "review":
+        if len(elsewhere := drawn[rows >= 0][overlap < STILL_ON_IT]):
             id_, number = elsewhere.ids[0], self.editor.player.number_of(int(elsewhere.frames[0]))
             raise InputError(f"A new box cannot join track {id_}, which has a box elsewhere on frame {number}.")
-        keys = self._keys(region)
-        last = int(keys.player.picture_at(keys.numbers)[-1])
-        if as_shown and self.start.read.kind == "review" and (shaped.within(self.editor.frames).frames > last).any():
-            still = f"{ids[-1]} stands still from frame {keys.numbers[-1]} to the end, as the editor showed it"
+
+    def _remark_on_standing_still(self, region: Region, finished: Tracks) -> None:
+        keys, finished = self._keys(region), finished.within(self.editor.frames)
+        if len(tail := finished[finished.frames > keys.player.picture_at(keys.numbers)[-1]]):
+            still = f"{tail.ids[-1]} stands still from frame {keys.numbers[-1]} to the end, as the editor showed it"
             self.remarks.append(f"New track {still}. Use Re-run to have it tracked.")
-        return Change(drawn, shaped[~shaped.among(staying)], present, off[np.isin(off.ids, list(self.new))])
 
     def _change_of_new(self, region: Region, as_shown: bool) -> Change:
         """A copy of a track has that track's boxes, which nobody drew."""
-        original = self.start.form.tracks.get(f"track-{(region.get('meta') or {}).get('popcat_track')}")
+        original = self.before.tracks.get(f"track-{(region.get('meta') or {}).get('popcat_track')}")
         if original is None:
             return self._change(None, region, as_shown)
         keys = self._keys(region)
@@ -217,13 +229,12 @@ class _Comparison:
         return Change(drawn) if len(drawn) and not as_shown else Change(drawn, played)
 
     def _answers(self) -> Iterator[Answered]:
-        before, after = self.start.form, self.form
+        before, after = self.before, self.form
+        # An answer that came with the result is in the record already, unless that has been lost.
+        are_recorded = bool(self.start.read.known) or self.start.is_update
         for region, control in sorted(before.answers.keys() | after.answers.keys(), key=str):
             answer = after.answers.get((region, control))
-            # An answer that came with the result is in the record already, unless that has been lost.
-            is_news = answer != before.answers.get((region, control)) or not (
-                self.start.read.known or self.start.is_update
-            )
+            is_news = answer != before.answers.get((region, control)) or not are_recorded
             if is_news and (region is None or region in after.tracks):
                 yield Answered(None if region is None else self.ids[region], control, answer)
         for name, track in after.tracks.items():
@@ -236,6 +247,10 @@ class _Comparison:
 
 def _label(region: Region) -> str:
     return str((region["value"].get("labels") or [""])[0])
+
+
+def _score(region: Region) -> float:
+    return score if isinstance(score := region.get("score"), int | float) else 1
 
 
 def _joined(parts: Iterable[Tracks]) -> Tracks:

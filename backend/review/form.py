@@ -27,7 +27,7 @@ class Form:
     @cached_property
     def tracks(self) -> dict[str, Region]:
         """The regions with boxes, by their ids. A result that came through the API may have none."""
-        boxes = (r for r in self.result if r.get("type") == BOX_TYPE and r["value"].get("sequence"))
+        boxes = (r for r in self._values if r.get("type") == BOX_TYPE and r["value"].get("sequence"))
         named = ((r.get("id") or f"unnamed-{number}", r) for number, r in enumerate(boxes))
         return {str(id_): {**region, "id": str(id_)} for id_, region in named}
 
@@ -40,7 +40,9 @@ class Form:
     @cached_property
     def fields(self) -> dict[str, str]:
         """What each region's id field holds."""
-        texts = ((r["id"], r["value"].get("text") or "") for r in self._values if r.get("from_name") == TRACK_FIELD)
+        texts = (
+            (str(r.get("id")), r["value"].get("text") or "") for r in self._values if r.get("from_name") == TRACK_FIELD
+        )
         return {id_: text if isinstance(text, str) else str(text[-1]) for id_, text in texts}
 
     @cached_property
@@ -64,12 +66,22 @@ class Form:
         """False for a bare seed, with one keyframe to each box."""
         return any(len(region["value"]["sequence"]) > 1 for region in self.tracks.values())
 
-    def check_labels(self, *, finished: bool) -> None:
-        """A finished video may keep a label that the config has lost since."""
-        for region in self.tracks.values():
+    def check(self, *, finished: bool) -> None:
+        """Raise an `InputError` for a faulty box. A finished video may keep a label that the config has lost since."""
+        for name, region in self.tracks.items():
+            if not all(map(_is_keyframe, region["value"]["sequence"])):
+                raise InputError(f"A keyframe of region {name[:40]!r} lacks a number for frame, x, y, width or height.")
             if (label := label_of(region)) not in self.controls.labels and not finished:
                 raise InputError(f"The label {label!r} is not in the label config. Add it, or relabel its boxes.")
 
     @property
     def _values(self) -> list[Region]:
-        return [result for result in self.result if "value" in result]
+        return [result for result in self.result if isinstance(result.get("value"), dict)]
+
+
+def _is_keyframe(key: object) -> bool:
+    """The editor's always are. Label Studio's API takes anything."""
+    if not isinstance(key, dict):
+        return False
+    numbers = [*(key.get(name) for name in ("frame", "x", "y", "width", "height")), key.get("rotation") or 0]
+    return all(isinstance(number, int | float) and abs(number) < 1e9 for number in numbers)

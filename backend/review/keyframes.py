@@ -1,5 +1,6 @@
 """What became of one region's boxes, from its keyframes before and after."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,12 +13,16 @@ UNMOVED = 0.1  # Pixels. The editor rewrites numbers that nobody touched by less
 
 @dataclass(frozen=True)
 class Change:
-    """The rows have no ids or classes yet. `popcat.corrections.facts` says what each kind means."""
+    """The rows have no ids or classes yet. `Edits` says what each kind means."""
 
     drawn: Tracks = field(default_factory=Tracks.of)
     shaped: Tracks = field(default_factory=Tracks.of)
     present: Tracks = field(default_factory=Tracks.of)
     removed: Tracks = field(default_factory=Tracks.of)
+    undrawn: Tracks = field(default_factory=Tracks.of)
+
+    def mapped(self, function: Callable[[Tracks], Tracks]) -> "Change":
+        return Change(*map(function, vars(self).values()))
 
 
 def is_same(before: Keyframes, after: Keyframes) -> bool:
@@ -61,8 +66,9 @@ def change_of_track(before: Keyframes | None, after: Keyframes, *, as_shown: boo
     pictures = after.player.picture_at(after.numbers)
     changed &= ~np.isin(new.frames, pictures[by_hand])
     removed = old[~old.among(new)]
+    undrawn = before.drawn(~np.isin(before.numbers, after.numbers)) if before else Tracks.of()
     if as_shown:
-        return Change(drawn, new[changed], removed=removed)
+        return Change(drawn, new[changed], removed=removed, undrawn=undrawn)
     if before is None:
         # A new region is on from its first keyframe, so any frame that it lacks after that was switched off.
         off = np.setdiff1d(np.arange(new.frames[0], len(after.player.video)), new.frames) if len(new) else new.frames
@@ -78,4 +84,4 @@ def change_of_track(before: Keyframes | None, after: Keyframes, *, as_shown: boo
         lost_a_key = np.isin(stretch, np.searchsorted(after.numbers, lost) - 1) & ~is_new
         switched_on = after.numbers[-1] in before.numbers[~before.enabled]
     meant = (~near_drawn | lost_a_key) & ~(is_tail & is_new & (not switched_on))
-    return Change(drawn, new[changed & meant], new[is_new & near_drawn & ~is_tail], removed)
+    return Change(drawn, new[changed & meant], new[is_new & near_drawn & ~is_tail], removed, undrawn)

@@ -13,8 +13,11 @@ from popcat.progress import Progress
 
 @contextmanager
 def current_run(snapshot: TaskSnapshot, video: Video) -> Iterator[Run]:
-    """The delivered result, or what it becomes with the submits that it lacks. Its folder lasts for the block."""
-    with snapshot.folder.lock, snapshot.folder.scratch() as scratch:
+    """The delivered result, or what it becomes with the submits that it lacks. Its folder lasts for the block.
+
+    The snapshot must be `locked`.
+    """
+    with snapshot.folder.scratch() as scratch:
         newest = snapshot.newest_run()
         corrections, _ = updated_record(snapshot, video, newest)
         is_current = newest and set(newest.report.submissions) == corrections.numbers

@@ -29,6 +29,10 @@ class Plan:
     splits: tuple[tuple[int, int | None], ...] = ()
     swaps: tuple[tuple[int, int], ...] = ()
 
+    def targets(self, own: int) -> dict[int, int | None]:
+        """The region's id from each frame on."""
+        return dict([(1, own if self.track is None else self.track), *self.splits])
+
 
 def parse(text: str, own: int | None) -> Plan | None:
     """The plan in a text that is nothing but commands, or None. `own` is the id that the region had written on it."""

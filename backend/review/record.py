@@ -1,34 +1,48 @@
 """Bring a video's record of corrections up to date with every screen's submits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
 from itertools import count
 
 import numpy as np
 from popcat_backend.review import format_1
-from popcat_backend.review.compare import Editor, Start, compare
+from popcat_backend.review.compare import Editor, compare
 from popcat_backend.review.compare_polygons import compare_polygons
 from popcat_backend.review.form import Form
 from popcat_backend.review.notes import plan_of
 from popcat_backend.review.snapshot import Submit, TaskSnapshot, version_of
-from popcat_backend.storage.records import Ledger, PostedPolygons, ReadSubmit
+from popcat_backend.review.starts import Start, Starts, original_of
+from popcat_backend.storage.records import Ledger, ReadSubmit
 from popcat_backend.studio.polygon_project import PolygonTask, submitted_polygon_tasks
-from popcat_backend.studio.stamps import is_ours, revision_of, track_of
-from popcat_backend.studio.types import Annotation, Region
+from popcat_backend.studio.stamps import digest, revision_of, track_of
+from popcat_backend.studio.types import Annotation
 
 from popcat.errors import InputError
-from popcat.interface.corrections import EVERY_FRAME, Corrections, Edits, Shown, check_boxes, with_edits, with_size
+from popcat.interface.corrections import (
+    EVERY_FRAME,
+    Corrections,
+    Edits,
+    Shown,
+    check_boxes,
+    in_the_picture,
+    with_edits,
+    with_size,
+)
 from popcat.interface.editor import Player
 from popcat.interface.runs import Run
 from popcat.interface.tracks import Tracks, matching_rows
 from popcat.interface.videos import Video
 
 POLYGON_SOURCE = "polygon annotation {}"
+# Where each annotation was submitted, by its source.
+Screens = dict[str, Submit | PolygonTask]
 
 
 def updated_record(snapshot: TaskSnapshot, video: Video, newest: Run | None) -> tuple[Corrections, Ledger]:
-    """Read what is new, in order of time, and withdraw what has been deleted. Call it under the folder's lock."""
+    """Read what is new, in order of time, and withdraw what has been deleted.
+
+    The snapshot must be `locked`: a submit that an older one lacks would pass for deleted.
+    """
     reader = _RecordReader(snapshot, video, newest)
     before = reader.ledger.model_copy(deep=True)
     reader.catch_up()
@@ -41,161 +55,148 @@ class _RecordReader:
     def __init__(self, snapshot: TaskSnapshot, video: Video, newest: Run | None) -> None:
         self.snapshot, self.folder, self.video, self.newest = snapshot, snapshot.folder, video, newest
         self.ledger, self.corrections = self.folder.read_record()
+        self.starts = Starts(snapshot, self.ledger)
 
     def catch_up(self) -> None:
-        snapshot, ledger = self.snapshot, self.ledger
-        snapshot.keep_submits()
-        screens: dict[str, Submit | PolygonTask] = {submit.source: submit for submit in snapshot.submits}
-        polygon_tasks, standing = submitted_polygon_tasks(snapshot.project, snapshot.id), set(screens)
-        for task in polygon_tasks:
-            if ledger.polygon_tasks.get(task.id) == task.updated_at:
-                standing.update(source for source, read in ledger.submits.items() if read.polygon_task == task.id)
-                continue
-            for annotation in snapshot.project.annotations(task.id):
-                screens[source := POLYGON_SOURCE.format(annotation["id"])] = task
-                self.folder.keep_submit(source, version_of(annotation), annotation)
-        ledger.polygon_tasks = {task.id: task.updated_at for task in polygon_tasks}
-        if withdrawn := ledger.submits.keys() - standing - screens.keys():
-            self.corrections = self.corrections.without(withdrawn)
-        if self.newest and not ledger.record and not ledger.deliveries:
-            self.corrections = format_1.first_record(snapshot, self.newest)
-            self._read_all({source: screens[source] for source in format_1.sources_behind(snapshot)})
-            self.corrections = format_1.with_result_adopted(self.corrections, self.newest)
-            ledger.deliveries[self.newest.folder.name] = snapshot.state.delivered_at
+        self.snapshot.keep_submits()
+        screens: Screens = {submit.source: submit for submit in self.snapshot.submits}
+        changed_polygons, unchanged_polygons = self._polygon_submits()
+        screens |= changed_polygons
+        deleted = self.ledger.submits.keys() - screens.keys() - unchanged_polygons
+        self._forget_refusals_of_another_config()
+        if deleted:
+            self._withdraw(deleted, screens)
+        if self.newest and not self.ledger.record and not self.ledger.deliveries:
+            self._start_from_format_1(self.newest, screens)
         self._read_all(screens)
-        ledger.submits = {source: read for source, read in ledger.submits.items() if source not in withdrawn}
+        for source in deleted:
+            del self.ledger.submits[source]
 
-    def _read_all(self, screens: dict[str, Submit | PolygonTask]) -> None:
-        for version, source in sorted((v, name) for name in screens for v in self._unread(name)):
+    def _polygon_submits(self) -> tuple[Screens, set[str]]:
+        """The annotations of polygon tasks that have changed, which are fetched, and the sources of the others."""
+        project, ledger = self.snapshot.project, self.ledger
+        tasks, changed, unchanged = submitted_polygon_tasks(project, self.snapshot.id), Screens(), set[str]()
+        for task in tasks:
+            if ledger.polygon_tasks.get(task.id) == task.updated_at:
+                unchanged.update(source for source, read in ledger.submits.items() if read.polygon_task == task.id)
+                continue
+            for annotation in project.annotations(task.id):
+                source = POLYGON_SOURCE.format(annotation["id"])
+                changed[source] = task
+                self.folder.keep_submit(source, version_of(annotation), annotation)
+        ledger.polygon_tasks = {task.id: task.updated_at for task in tasks}
+        return changed, unchanged
+
+    def _forget_refusals_of_another_config(self) -> None:
+        """Only a mended config gives a refused submit another try. Later, its ids may stand for other tracks."""
+        config = digest(self.snapshot.project.controls.labels, self.snapshot.rate)
+        for read in self.ledger.submits.values() if config != self.ledger.config else ():
+            read.is_to_retry = read.refused is not None
+        self.ledger.config = config
+
+    def _withdraw(self, deleted: set[str], screens: Screens) -> None:
+        """Drop what deleted annotations said, unless a submit that stands, read or not, was made from it."""
+        needed = set[int]()
+        for source in screens.keys() - self.ledger.submits.keys():
+            if isinstance(submit := screens[source], Submit):
+                posted = self.folder.posted(revision_of(submit.annotation["result"]))
+                needed.update(posted.submissions if posted else ())
+                needed.update(self.corrections.numbers_of(original_of(source, submit.annotation)))
+        # An annotation that was deleted earlier may have been kept for one that has now gone too.
+        self.ledger.deleted = sorted({*self.ledger.deleted, *deleted} - screens.keys())
+        self.corrections = self.corrections.without(self.ledger.deleted, needed)
+
+    def _start_from_format_1(self, newest: Run, screens: Screens) -> None:
+        self.corrections = format_1.first_record(self.snapshot, newest)
+        self._read_all({source: screens[source] for source in format_1.sources_behind(self.snapshot)})
+        self.corrections = format_1.with_result_adopted(self.corrections, newest)
+        self.ledger.deliveries[newest.folder.name] = self.snapshot.state.delivered_at
+
+    def _read_all(self, screens: Screens) -> None:
+        unread = [
+            (version, source)
+            for source in screens
+            for version in self.folder.submit_versions(source)
+            if self.ledger.submits.get(source, ReadSubmit()).has_yet_to_read(version)
+        ]
+        for version, source in sorted(unread):
             self._read(source, version, screens[source])
 
-    def _unread(self, source: str) -> list[str]:
-        """A version that was refused is tried again, as the config may have been mended, until a newer one comes."""
-        read = self.ledger.submits.get(source, ReadSubmit())
-        return [
-            v for v in self.folder.submit_versions(source) if v > (read.version or "") and v >= (read.refused or "")
-        ]
-
     def _read(self, source: str, version: str, screen: Submit | PolygonTask) -> None:
+        """Add one version of an annotation to the record, or note why it is refused."""
         annotation, earlier = self.folder.submit(source, version), self.ledger.submits.get(source, ReadSubmit())
+        corrections = self.corrections
         try:
             if isinstance(screen, Submit):
                 edits, read = self._video_edits(replace(screen, annotation=annotation))
             else:
                 edits, read = self._polygon_edits(source, annotation, screen)
-            if len(edits.drawn) or not (read.kind != "seed" or self.corrections.submissions or self.newest):
+            is_first_seed = read.kind == "seed" and not self.corrections.submissions and not self.newest
+            if len(edits.drawn) or is_first_seed:
                 check_boxes(edits.drawn, self.video)
             self.corrections = with_edits(self.corrections, edits, self.newest.shown if self.newest else Shown())
-            finished = read.finished if edits.finishes is None else edits.finishes
-            read = read.model_copy(update={"version": version, "finished": finished, "refused": None, "refusal": ""})
+            read.followed, read.refused, read.refusal = [*earlier.followed, version], None, ""
+            read.finished = read.finished if edits.finishes is None else edits.finishes
         except InputError as error:
-            read = earlier.model_copy(update={"refused": version, "refusal": str(error)})
-        read.polygon_task = screen.id if isinstance(screen, PolygonTask) else None
+            self.corrections, read = corrections, earlier
+            read.refused, read.refusal = version, str(error)
+        read.is_to_retry, read.polygon_task = False, screen.id if isinstance(screen, PolygonTask) else None
         self.ledger.submits[source] = read
 
-    def _earlier_version(self, source: str, annotation: Annotation) -> tuple[str, list[Region], ReadSubmit] | None:
-        """What an annotation held before this update, or what the one that it was copied from holds."""
-        parent = f"{source.rpartition(' ')[0]} {annotation.get('parent_annotation')}"
-        for name in (source, parent):
-            if (read := self.ledger.submits.get(name)) and read.version:
-                return name, self.folder.submit(name, read.version)["result"] or [], read
-        return None
-
-    def _new_ids(self, *at_least: int) -> Iterator[int]:
-        return count(
-            max([self.corrections.said.highest_id, self.newest.highest_id if self.newest else 0, *at_least]) + 1
-        )
-
     def _video_edits(self, submit: Submit) -> tuple[Edits, ReadSubmit]:
-        snapshot, controls, said = self.snapshot, self.snapshot.project.controls, self.corrections.said
-        form, built_on = Form.of(submit.annotation, controls), frozenset[int]()
-        if form.ticked is False and self.ledger.submits.get(submit.source, ReadSubmit()).kind == "by hand":
-            # It was taken for a finished video, and is meant as a seed.
-            self.corrections = self.corrections.without([submit.source])
-            start = Start(Form([], controls), ReadSubmit(kind="seed"))
-        elif earlier := self._earlier_version(submit.source, submit.annotation):
-            source, result, read = earlier
-            start = Start(Form(result, controls), read, is_update=True)
-            built_on = frozenset(s.number for s in self.corrections.submissions if s.source == source)
-            # Done on a seed that a result has come from is meant for that result, which the seed does not show.
-            if read.kind == "seed" and not self.newest and snapshot.is_by_hand(submit.annotation):
-                start = replace(start, read=read.model_copy(update={"kind": "by hand"}))
-        else:
-            start = self._start_of(submit, form)
-        tracks = {*said.classes, *(np.unique(self.newest.tracks.ids).tolist() if self.newest else ())}
-        named = (
-            [plan_of(region, form.fields.get(name, ""), None).track for name, region in form.tracks.items()]
-            if start.read.kind != "review"
-            else []
-        )
-        posted = map(track_of, [*start.form.tracks.values(), *form.tracks.values()])
-        new_ids = self._new_ids(*filter(None, [*named, *posted]))
+        form = Form.of(submit.annotation, self.snapshot.project.controls)
+        start = self._meant_start(submit, form)
+        edits, ids = compare(submit.source, start, form, self._editor(submit, start, form))
+        if start.source:
+            edits = replace(edits, built_on=self.corrections.numbers_of(start.source))
+        if not edits.finishes:
+            are_points = np.isin(edits.drawn.ids, list(edits.new)) | (start.read.kind == "seed")
+            edits = replace(edits, drawn=with_size(edits.drawn, self.snapshot.project.settings.box_size, are_points))
+        elif start.read.kind == "by hand":
+            # People often end a track by dragging its box out of the picture, which is no reason to refuse their work.
+            drawn, shaped = (rows[in_the_picture(rows, self.video)] for rows in (edits.drawn, edits.shaped))
+            gone = edits.shown.tracks[edits.shown.tracks.among(edits.shaped) & ~edits.shown.tracks.among(shaped)]
+            edits = replace(edits, drawn=drawn, shaped=shaped, removed=Tracks.concat([edits.removed, gone]))
+        if start.read.result_is_lost and not start.is_update:
+            edits = self._with_missing_tracks_deleted(edits)
+        return edits, start.read.model_copy(update={"ids": start.read.ids | ids})
+
+    def _meant_start(self, submit: Submit, form: Form) -> Start:
+        """Ticking Done or Re-run turns a seed into a finished video, and back."""
+        start = self.starts.of_video(submit, self.corrections.numbers)
+        # Done on a seed that a result has come from is meant for that result, which the seed does not show.
+        if start.read.kind == "seed" and not self.newest and self.snapshot.is_by_hand(submit.annotation):
+            return replace(start, read=start.read.model_copy(update={"kind": "by hand"}))
+        if start.read.kind == "by hand" and start.source and form.ticked is False:
+            # What the editor interpolated would otherwise stay, and leave nothing to track.
+            self.corrections = self.corrections.without([start.source])
+            if not self.corrections.numbers_of(start.source):
+                return Start([], ReadSubmit(kind="seed"))
+        return start
+
+    def _editor(self, submit: Submit, start: Start, form: Form) -> Editor:
+        tracks = {*self.corrections.said.classes, *(np.unique(self.newest.tracks.ids).tolist() if self.newest else ())}
+        taken = [
+            track_of(region) for region in (*Form(start.result, form.controls).tracks.values(), *form.tracks.values())
+        ]
+        if start.read.kind != "review":
+            # On a seed, a person may give an object any id.
+            taken += [plan_of(region, form.fields.get(name, ""), None).track for name, region in form.tracks.items()]
         frames = submit.segment.frames if submit.segment else EVERY_FRAME
-        editor = Editor(Player(self.video, snapshot.rate), frames, frozenset(tracks), new_ids)
-        edits, ids = compare(submit.source, start, form, editor)
-        drawn = with_size(
-            edits.drawn,
-            snapshot.project.settings.box_size,
-            np.isin(edits.drawn.ids, list(edits.new)) | (start.read.kind == "seed"),
-        )
-        edits = replace(edits, drawn=drawn if not edits.finishes else edits.drawn, built_on=built_on)
-        return self._against_lost_result(edits, start), start.read.model_copy(update={"ids": ids})
+        return Editor(Player(self.video, self.snapshot.rate), frames, frozenset(tracks), self._new_ids(taken))
 
-    def _start_of(self, submit: Submit, form: Form) -> Start:
-        """What a new annotation was copied from: one of our results, someone else's prediction, or nothing."""
-        annotation, controls = submit.annotation, form.controls
-        if self.snapshot.is_by_hand(annotation):
-            return Start(Form([], controls), ReadSubmit(kind="by hand"))
-        revision, parent = revision_of(form.result), None
-        posted = self.folder.posted(revision)
-        if not posted and (revision or annotation.get("parent_prediction")):
-            predictions = self.snapshot.project.predictions(annotation["task"])
-            same = (p for p in predictions if revision and revision_of(p["result"]) == revision)
-            parent = next(
-                same,
-                None
-                if revision
-                else next((p for p in predictions if p["id"] == annotation.get("parent_prediction")), None),
-            )
-            if parent and is_ours(parent) and not revision:
-                posted = self.folder.posted(self._delivered_when_opened(annotation))
-        if posted:
-            read = ReadSubmit(kind="review", known=posted.submissions, generation=posted.generation)
-            return Start(Form(posted.shown_in(submit.segment), controls), read)
-        # The data folder does not have that result. Boxes that came from a prediction are still not a person's.
-        predicted = [r for r in form.tracks.values() if revision_of([r]) or r.get("origin", "manual") != "manual"]
-        if not parent and not predicted:
-            return Start(Form([], controls), ReadSubmit(kind="seed"))
-        unnoted: list[Region] = [{**region, "meta": {}} for region in predicted]
-        read = ReadSubmit(kind="review", known=sorted(self.corrections.numbers), result_is_lost=parent is None)
-        return Start(Form(parent["result"] if parent else unnoted, controls), read)
+    def _new_ids(self, taken: Iterable[int | None]) -> Iterator[int]:
+        highest = [self.corrections.said.highest_id, self.newest.highest_id if self.newest else 0]
+        return count(max([*highest, *filter(None, taken)]) + 1)
 
-    def _delivered_when_opened(self, annotation: Annotation) -> str | None:
-        """Which version of the prediction a copy came from, where none of its regions is left to say."""
-        opened = datetime.fromisoformat(annotation["created_at"]).timestamp() - (annotation.get("lead_time") or 0)
-        deliveries = sorted(self.ledger.deliveries, key=self.ledger.deliveries.__getitem__)
-        earlier = [revision for revision in deliveries if self.ledger.deliveries[revision] <= opened]
-        return earlier[-1] if earlier else deliveries[0] if deliveries else self.snapshot.state.delivered
-
-    def _against_lost_result(self, edits: Edits, start: Start) -> Edits:
+    def _with_missing_tracks_deleted(self, edits: Edits) -> Edits:
         """With nothing to compare a review with, a track that the record has and the review lacks was deleted."""
-        if not start.read.result_is_lost or start.is_update:
-            return edits
         held = self.corrections.said.labelled.within(edits.span or EVERY_FRAME)
-        gone = held[(matching_rows(held, Tracks.concat([edits.shown.tracks, edits.drawn])) < 0)]
+        gone = held[matching_rows(held, Tracks.concat([edits.shown.tracks, edits.drawn])) < 0]
         return replace(edits, removed=gone, deleted=frozenset(np.setdiff1d(gone.ids, edits.shown.tracks.ids).tolist()))
 
     def _polygon_edits(self, source: str, annotation: Annotation, task: PolygonTask) -> tuple[Edits, ReadSubmit]:
-        result = annotation["result"] or []
-        if earlier := self._earlier_version(source, annotation):
-            _, before, read = earlier
-        else:
-            ours = next(filter(is_ours, self.snapshot.project.predictions(task.id, task.project)), None)
-            before = ours["result"] if ours else []
-            revision = revision_of(result) or revision_of(before)
-            posted = PostedPolygons.read(self.folder.revision(revision)) if revision else PostedPolygons()
-            # The task's prediction may have been updated while the editor was open.
-            before, read = posted.regions.get(task.frame, before), ReadSubmit(kind="review", known=posted.submissions)
-        new_ids = self._new_ids(*filter(None, map(track_of, before)))
-        edits, ids = compare_polygons(source, before, result, read, task.frame, self.video.size_wh, new_ids)
-        return edits, read.model_copy(update={"ids": ids})
+        start, result = self.starts.of_polygons(source, annotation, task), annotation["result"] or []
+        new_ids = self._new_ids(map(track_of, start.result))
+        edits, ids = compare_polygons(source, start.result, result, start.read, task.frame, self.video.size_wh, new_ids)
+        return edits, start.read.model_copy(update={"ids": start.read.ids | ids})

@@ -1,5 +1,7 @@
 """One video as Label Studio has it now: its task, and what people have submitted on it and on its segments."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,6 +59,13 @@ class TaskSnapshot:
         lost = [segment for segment in state.segments if segment.task not in alive]
         return cls(project, task, state, submits, lost)
 
+    @classmethod
+    @contextmanager
+    def locked(cls, project: Project, task_id: int) -> Iterator["TaskSnapshot"]:
+        """Read under the folder's lock, so that neither the record nor the result is newer than the snapshot."""
+        with TaskFolder(project.folder.task(task_id)).lock:
+            yield cls.read(project, task_id)
+
     @property
     def id(self) -> int:
         return self.task["id"]
@@ -101,8 +110,8 @@ class TaskSnapshot:
             self.folder.keep_submit(submit.source, submit.version, submit.annotation)
 
     def newest_run(self, *, with_polygons: bool = False) -> Run | None:
-        """Call it under the folder's lock."""
-        delivered = TaskState.read(self.folder.path).delivered
+        """The snapshot must be `locked`."""
+        delivered = self.state.delivered
         return read_run(self.folder.revision(delivered), with_polygons=with_polygons) if delivered else None
 
     def is_by_hand(self, annotation: Annotation) -> bool:

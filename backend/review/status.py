@@ -27,7 +27,7 @@ MOST_QUESTIONS = 3  # Lines that fit above the video on a laptop.
 def show_status(snapshot: TaskSnapshot, more_data: Json | None = None) -> None:
     """Write the status that the stored state calls for, on the task and its segments. A job shows its own progress."""
     state = TaskState.read(snapshot.folder.path)
-    if not more_data and state.wanted and (state.failed == state.wanted or not state.delivered):
+    if not more_data and state.wanted and not state.delivered:
         return
     summary = Summary.read(snapshot.folder.path)
     for segment, frames in zip(state.segments, summary.segment_frames, strict=False):
@@ -67,7 +67,7 @@ def _of_video(snapshot: TaskSnapshot, state: TaskState, summary: Summary) -> tup
         return LABELLING if can_predict else WAITING, [NO_ANSWER]
     if state.done:
         return f"done. {reading}{refused}", [_links(snapshot, state)]
-    line = f"ready: {summary.tracks} tracks. {reading} {LEARNING if state.wanted else ''}{refused}"
+    line = f"ready: {summary.tracks} tracks. {reading} {_learning(state)}{refused}"
     if state.segments:
         return line, [
             *_doubts(summary, []),
@@ -91,7 +91,13 @@ def _of_segment(
         return f"done: {where}", [_links(snapshot, state)]
     asked = _doubts(summary, [question for question in summary.questions if first <= question[0] <= last])
     steps = f"Go to frame {first}. {_next_step(snapshot, segment)}"
-    return f"ready: {where} {LEARNING if state.wanted else ''}", [*asked, steps, _links(snapshot, state)]
+    return f"ready: {where} {_learning(state)}", [*asked, steps, _links(snapshot, state)]
+
+
+def _learning(state: TaskState) -> str:
+    if not state.wanted:
+        return ""
+    return f"Learning failed: {state.failure}" if state.failed == state.wanted else LEARNING
 
 
 def _doubts(summary: Summary, questions: list[tuple[int, str]]) -> list[str]:

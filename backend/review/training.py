@@ -37,7 +37,7 @@ def reviewed_videos(project: Project) -> list[ReviewedVideo]:
     snapshots = [snapshot for id_ in ids if (snapshot := _snapshot(project, id_)) and snapshot.submits]
     polygons = submitted_polygon_tasks(project)
     keys = (digest(s.submits_key, s.state.setup, [p for p in polygons if p.source_task == s.id]) for s in snapshots)
-    return [ReviewedVideo(s.id, key, partial(_labelled, s)) for s, key in zip(snapshots, keys, strict=True)]
+    return [ReviewedVideo(s.id, key, partial(_labelled, project, s.id)) for s, key in zip(snapshots, keys, strict=True)]
 
 
 def _snapshot(project: Project, task: int) -> TaskSnapshot | None:
@@ -47,10 +47,10 @@ def _snapshot(project: Project, task: int) -> TaskSnapshot | None:
         return None
 
 
-def _labelled(snapshot: TaskSnapshot) -> LabelledVideo:
+def _labelled(project: Project, task: int) -> LabelledVideo:
     """What people drew, outlined or finished is truth. The rest of a prediction is a guess."""
-    project, video = snapshot.project, fetch_video(snapshot.project, snapshot.task)
-    with current_run(snapshot, video) as run:
+    video = fetch_video(project, project.api.task(project.id, task))
+    with TaskSnapshot.locked(project, task) as snapshot, current_run(snapshot, video) as run:
         said, rows = snapshot.folder.read_record()[1].said, run.tracks
     if project.settings.box_size and not snapshot.state.delivered and not run.report.reviewed:
         raise InputError("its points have not been sized yet")

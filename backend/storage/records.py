@@ -128,13 +128,14 @@ class Summary(Record):
 class ReadSubmit(BaseModel):
     """One annotation, as far as it has been read.
 
-    version: the file that holds it as it was last followed. refused: the newer one that could not be, with `refusal`.
+    followed: its versions that are in the record. refused: a newer one that could not be followed, with `refusal`.
     kind: what it started as. ids: the track of each region. known, generation: of the result that it came from.
     """
 
-    version: str | None = None
+    followed: list[str] = []
     refused: str | None = None
     refusal: str = ""
+    is_to_retry: bool = False
     kind: Literal["seed", "review", "by hand"] = "seed"
     finished: bool = False
     result_is_lost: bool = False
@@ -143,6 +144,13 @@ class ReadSubmit(BaseModel):
     known: list[int] = []
     generation: int = 0
 
+    @property
+    def version(self) -> str | None:
+        return self.followed[-1] if self.followed else None
+
+    def has_yet_to_read(self, version: str) -> bool:
+        return version > (self.refused or self.version or "") or (version == self.refused and self.is_to_retry)
+
 
 class Ledger(Record):
     """Which submits are in the record of corrections, and the file that holds that record."""
@@ -150,8 +158,19 @@ class Ledger(Record):
     file_name = "ledger.json"
     record: str | None = None
     submits: dict[str, ReadSubmit] = {}  # By source, such as "annotation 12".
+    deleted: list[str] = []  # Sources whose annotation is gone.
+    config: str = ""  # A digest of the labels and the rate that the submits were last read with.
     polygon_tasks: dict[int, str] = {}  # When each was last changed.
     deliveries: dict[str, float] = {}  # When each revision was posted.
+
+    def last_refusal(self) -> tuple[str, str] | None:
+        """The source of the latest submit that stands refused, and why."""
+        refused = [(read.refused, source) for source, read in self.submits.items() if read.refused]
+        if not refused:
+            return None
+        _, source = max(refused)
+        read = self.submits[source]
+        return source, (f"In polygon task {read.polygon_task}: " if read.polygon_task else "") + read.refusal
 
 
 class ProjectState(Record):

@@ -48,7 +48,7 @@ class TaskFolder:
             yield Path(folder)
 
     def keep_submit(self, source: str, name: str, annotation: Any) -> None:
-        """Label Studio keeps only an annotation's latest version. Names sort by time."""
+        """Label Studio keeps only an annotation's latest version, and a copy may be of any. Names sort by time."""
         if not (path := self._submits(source) / f"{name}.json").exists():
             with replacing(path) as draft:
                 draft.write_bytes(orjson.dumps(annotation))
@@ -75,10 +75,6 @@ class TaskFolder:
         for path in self.path.glob("corrections-*.npz"):
             if path.name != ledger.record:
                 path.unlink()
-        for source, read in ledger.submits.items():
-            for name in self.submit_versions(source):
-                if name < (read.version or ""):
-                    (self._submits(source) / f"{name}.json").unlink()
 
     def clear_revisions(self, keep: str) -> None:
         """Of the other results, keep only what a late copy of them is compared with. Call it under the lock."""

@@ -29,6 +29,7 @@ class Edits:
         on a region that they added.
     built_on: submissions that the person saw besides those that `shown` was made from.
     drawn, shaped, present, removed: the boxes of the facts `Drawn`, `Shaped`, `Present` and `Absent`.
+    undrawn: the boxes of keyframes that were deleted.
     deleted: the tracks that were removed whole. new: the objects that were added, under ids that were free.
     finishes: true for Done, false for a re-run, and None to leave that as it is.
     from_scratch: the person started from no result, and did not see what lies under their boxes.
@@ -45,6 +46,7 @@ class Edits:
     shaped: Tracks = field(default_factory=Tracks.of)
     present: Tracks = field(default_factory=Tracks.of)
     removed: Tracks = field(default_factory=Tracks.of)
+    undrawn: Tracks = field(default_factory=Tracks.of)
     deleted: frozenset[int] = frozenset()
     new: frozenset[int] = frozenset()
     moves: tuple[Move, ...] = ()

@@ -71,7 +71,7 @@ class Shaped:
     boxes: Tracks
 
     def applied_to(self, said: Said) -> Said:
-        return said.holding(self.boxes[~self.boxes.among(said.boxes[said.boxes.drawn])], Provenance.ACCEPTED, FIXED)
+        return said.holding(self.boxes, Provenance.ACCEPTED, FIXED)
 
 
 @dataclass(frozen=True)

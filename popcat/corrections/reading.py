@@ -28,6 +28,7 @@ def with_edits(corrections: Corrections, edits: Edits, newest: Shown) -> Correct
     reader.add()
     reader.renumber()
     reader.draw()
+    reader.describe()
     reader.finish()
     # A single picture shows too little of the earlier work to keep it standing once it is withdrawn.
     built_on = frozenset() if edits.span is None else edits.shown.known | edits.built_on
@@ -58,7 +59,7 @@ class _Reader:
         # Other work on the same stretch of video, which this screen did not show.
         self.overtaking = [s for s in missed if s.span is not None and _overlap(s.span, edits.span or EVERY_FRAME)]
         self.outdated = bool(self.overtaking) and not edits.from_scratch
-        self.renamings, self.new = list[Renumbered](), edits.new
+        self.renamings, self.new, self.classes = list[Renumbered](), edits.new, dict(edits.classes)
 
     def state(self, fact: Fact) -> None:
         self.facts.append(fact)
@@ -97,35 +98,44 @@ class _Reader:
                 facts.Accepted(standing, edits.shown.generation, edits.span, self.outdated or edits.span is None)
             )
 
+    def newest_today(self) -> Tracks:
+        return self.corrections.renumbered(self.newest.tracks, self.newest.known)
+
     def remove(self) -> None:
-        edits, before, shown = self.edits, self.said.boxes, self.edits.shown.tracks
+        edits = self.edits
         if not len(edits.removed):
             return
-        removed, whole = self.today(edits.removed), np.isin(edits.removed.ids, list(edits.deleted))
-        deleted = self.today(edits.removed[whole])
-        if not edits.accepts:
-            # The person's own earlier work shows a box that they drew, and not the track that has grown from it since.
-            grown = self.today(edits.removed[whole & np.isin(edits.removed.ids, shown.ids[shown.drawn])]).ids
-            newest = self.corrections.renumbered(self.newest.tracks, self.newest.known)
-            real = Tracks.concat([before, newest]).within(edits.span or EVERY_FRAME)
-            real = real[real.among(removed) | np.isin(real.ids, grown)]
-            removed = one_box_each(Tracks.concat([real, removed[removed.provenance != Provenance.BRIDGED]]))
-        fragments = []
-        if edits.finishes is False and edits.accepts:
-            touched = [before.ids[before.drawn], removed.ids, self.today(edits.drawn).ids, self.today(edits.shaped).ids]
-            named = [self.rebase.main_id(id_) for move in edits.moves for id_ in (move.old, move.new)]
-            standing = self.rebase.standing
-            others = standing[~np.isin(standing.ids, np.concatenate([*touched, named]))]
-            fragments = fragments_of(deleted, others)
-            removed = Tracks.concat([removed, others[np.isin(others.ids, fragments)]])
-        self.state(facts.Absent(removed, frozenset([*deleted.ids.tolist(), *fragments])))
+        deleted = self.today(edits.removed[np.isin(edits.removed.ids, list(edits.deleted))])
+        removed = self.today(edits.removed) if edits.accepts else self.removed_from_own_work()
+        fragments = self.fragments(deleted, removed) if edits.finishes is False and edits.accepts else removed[:0]
+        removed, fragment_ids = Tracks.concat([removed, fragments]), np.unique(fragments.ids).tolist()
+        self.state(facts.Absent(removed, frozenset([*deleted.ids.tolist(), *fragment_ids])))
         if edits.from_scratch and not len(self.newest.tracks):
             # A seed that is taken back before any result says nothing about what lies there.
             self.state(facts.Redrawn(frozenset(removed.ids.tolist())))
             return
-        also = f", and {_listed(fragments)} in the same place" if fragments else ""
+        also = f", and {_listed(fragment_ids)} in the same place" if fragment_ids else ""
         self.say("Deleted", np.unique(deleted.ids), also)
-        self.say("Shortened", np.setdiff1d(removed.ids, [*np.unique(deleted.ids), *fragments, *self.new]))
+        self.say("Shortened", np.setdiff1d(removed.ids, [*np.unique(deleted.ids), *fragment_ids, *self.new]))
+
+    def removed_from_own_work(self) -> Tracks:
+        """The person's own earlier work shows a box that they drew, and not the track that has grown from it since."""
+        edits, shown = self.edits, self.edits.shown.tracks
+        removed = self.today(edits.removed)
+        own_and_deleted = np.intersect1d(list(edits.deleted), shown.ids[shown.drawn])
+        grown = self.today(edits.removed[np.isin(edits.removed.ids, own_and_deleted)]).ids
+        real = Tracks.concat([self.said.boxes, self.newest_today()]).within(edits.span or EVERY_FRAME)
+        real = real[real.among(removed) | np.isin(real.ids, grown)]
+        return one_box_each(Tracks.concat([real, removed[removed.provenance != Provenance.BRIDGED]]))
+
+    def fragments(self, deleted: Tracks, removed: Tracks) -> Tracks:
+        """The boxes of tracks that nobody has touched, and that are pieces of a deleted one."""
+        edits, held, standing = self.edits, self.said.boxes, self.rebase.standing
+        touched = [held.ids[held.drawn], removed.ids, self.today(edits.drawn).ids, self.today(edits.shaped).ids]
+        named = [self.rebase.main_id(id_) for move in edits.moves for id_ in (move.old, move.new)]
+        named += [self.rebase.main_id(id_) for id_ in edits.classes]
+        others = standing[~np.isin(standing.ids, np.concatenate([*touched, named]))]
+        return others[np.isin(others.ids, fragments_of(deleted, others))]
 
     def add(self) -> None:
         """A new object may be one that the person could not see was tracked, or a deleted track drawn again."""
@@ -133,13 +143,16 @@ class _Reader:
         added = edits.drawn[np.isin(edits.drawn.ids, list(edits.new))]
         if not len(added):
             return
-        newest = self.corrections.renumbered(self.newest.tracks, self.newest.known)
-        tracked = Tracks.concat(rows[np.isin(rows.frames, added.frames)] for rows in (said.boxes, newest))
+        tracked = Tracks.concat(rows[np.isin(rows.frames, added.frames)] for rows in (said.boxes, self.newest_today()))
         tracked = one_box_each(tracked[~tracked.among(said.rejected)])
-        same = ids_by_place(added, tracked)
-        same = {new: old for new, old in same.items() if old not in self.rebase.ids}
+        same = {new: old for new, old in ids_by_place(added, tracked).items() if old not in self.rebase.ids}
         self.renamings.append(Renumbered(tuple(Move(new, EVERY_FRAME, old) for new, old in same.items())))
         self.new -= set(same)
+        # It still takes the label that this person gave it.
+        for new, old in same.items():
+            name = added.class_names[added.classes[added.ids == new][0]]
+            if said.classes.get(old, name) != name:
+                self.classes[new] = name
         gone = said.rejected[np.isin(said.rejected.ids, list(said.deleted))]
         match = matching_rows(added, Tracks.concat([gone, tracked]), SAME_BOX)
         if redrawn := frozenset(gone.ids[match[(match >= 0) & (match < len(gone))]].tolist()):
@@ -166,41 +179,54 @@ class _Reader:
         self.renamings.append(fact)
         for move in fact.moves:
             start, stop = move.frames.start, move.frames.stop
-            when = f" from frame {self.edits.number_of(start)}" * (start > 0)
-            when += f" up to frame {self.edits.number_of(stop - 1)}" * (stop < END)
+            when = f" from frame {self.edits.number_of(start)}" if start > 0 else ""
+            when += f" up to frame {self.edits.number_of(stop - 1)}" if stop < END else ""
             if Move(move.new, move.frames, move.old) in fact.moves:
-                self.sentences += [f"Swapped {move.old} and {move.new}{when}."] * (move.old < move.new)
+                if move.old < move.new:
+                    self.sentences.append(f"Swapped {move.old} and {move.new}{when}.")
             elif move.frames == EVERY_FRAME:
                 self.sentences.append(f"Joined {move.old} to {move.new}.")
             else:
                 self.sentences.append(f"Split {move.old}{when}, as {move.new}.")
 
     def draw(self) -> None:
+        """The boxes that were drawn or dragged, and what the editor showed between them."""
         edits = self.edits
-        running = edits.finishes is False and not self.stays_finished()
-        shown = edits.shown.tracks[~edits.shown.tracks.among(edits.removed)]
-        targets = (
-            pointed_at(edits.drawn, shown) if running and not edits.from_scratch else np.full(len(edits.drawn), -1)
-        )
+        is_re_run = edits.finishes is False and not self.stays_finished()
+        shown, targets = edits.shown.tracks[~edits.shown.tracks.among(edits.removed)], np.full(len(edits.drawn), -1)
+        if is_re_run and not edits.from_scratch:
+            targets = pointed_at(edits.drawn, shown)
         pointing = self.point(edits.drawn[targets >= 0], shown[targets[targets >= 0]])
         drawn = one_box_each(Tracks.concat([self.today(edits.drawn[targets < 0]), pointing]).with_used_classes())
         drawn = self.around_drawn_boxes(drawn) if edits.span is None else drawn
-        overruled = self.rebase.shown[self.rebase.overruled]
-        if len(shaped := self.today(edits.shaped[~edits.shaped.among(overruled)])):
+        if len(shaped := self.shaped()):
             self.state(facts.Shaped(shaped))
         if len(drawn):
-            self.state(facts.Drawn(drawn, spreads=running, unnamed=self.new))
+            self.state(facts.Drawn(drawn, spreads=is_re_run, unnamed=self.new))
         # Between a track and the box that points elsewhere, the editor shows a slide that nobody meant.
         present = edits.present[~np.isin(edits.present.ids, edits.drawn.ids[targets >= 0])]
         if len(present):
             self.state(facts.Present(self.today(present)))
         if not edits.from_scratch or len(self.newest.tracks):
             self.say("Corrected", np.setdiff1d([*drawn.ids[~drawn.among(pointing)], *shaped.ids], list(self.new)))
-            self.sentences += [f"Added {len(self.new)} object{'s' * (len(self.new) > 1)}."] * bool(self.new)
-        for id_, name in edits.classes.items():
+            if self.new:
+                self.sentences.append(f"Added {len(self.new)} object{'s' if len(self.new) > 1 else ''}.")
+
+    def shaped(self) -> Tracks:
+        """The editor's interpolation gives way to what others did since, and to drawn boxes that are not taken back."""
+        edits, drawn = self.edits, self.said.boxes[self.said.boxes.drawn]
+        shaped = self.today(edits.shaped[~edits.shaped.among(self.rebase.shown[self.rebase.overruled])])
+        since = self.corrections.facts_since(edits.shown.known | edits.built_on)
+        drawn_since = Tracks.concat(fact.boxes for fact in since if isinstance(fact, facts.Drawn))
+        taken_back = drawn.among(self.today(edits.undrawn)) & (matching_rows(drawn, drawn_since, IDENTICAL) < 0)
+        return shaped[~shaped.among(drawn[~taken_back])]
+
+    def describe(self) -> None:
+        """Labels, and the answers to other controls."""
+        for id_, name in self.classes.items():
             self.state(facts.Classified(self.id_of(id_), name))
-        self.say("Relabelled", map(self.id_of, edits.classes))
-        for answer in edits.answers:
+        self.say("Relabelled", map(self.id_of, self.classes))
+        for answer in self.edits.answers:
             self.state(replace(answer, id=None if answer.id is None else self.id_of(answer.id)))
 
     def around_drawn_boxes(self, outlined: Tracks) -> Tracks:

@@ -47,10 +47,13 @@ class Corrections:
         said = said or folded(submission.facts, self.said)
         return Corrections((*self.submissions, submission), said, submission.number + 1)
 
-    def without(self, sources: Collection[str]) -> "Corrections":
-        """With these sources withdrawn, except for what a review that still stands was built on."""
+    def numbers_of(self, source: str) -> frozenset[int]:
+        return frozenset(submission.number for submission in self.submissions if submission.source == source)
+
+    def without(self, sources: Collection[str], keep: Collection[int] = ()) -> "Corrections":
+        """With these sources withdrawn, but for the numbers to `keep` and what a review that stands was built on."""
         kept: list[Submission] = []
-        needed: set[int] = set()
+        needed = set(keep)
         for submission in reversed(self.submissions):
             if submission.source not in sources or submission.number in needed:
                 kept.insert(0, submission)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import chosen
-from popcat.core.tracks import Provenance, Tracks
+from popcat.core.matching import SAME_PLACE, chosen
+from popcat.core.tracks import NO_ID, Provenance, Tracks
 
 FIXED = 2**31 - 1  # The generation of a box that no later detector may tighten.
 # A control's answer as JSON, by the id of its track (None for the whole video) and the control's name.
@@ -19,7 +20,8 @@ class Said:
     boxes: drawn and accepted boxes, with the polygons that people vouched for. A bridged one holds the place of an
         object that is known to be there, until tracking has a better box. `classes` has their classes.
     generations: for each box, the generation of the observations that it came from. A later one may tighten it.
-    rejected: boxes that were removed. `deleted` names the tracks among them that were removed whole.
+    rejected: boxes that were removed. `deleted` names the tracks among them that were removed whole. One has no
+        id if its track has since been given a box elsewhere on that frame.
     unnamed: new objects that nobody has seen under an id yet. Tracking may find them to be an object that has one.
     seen: the stretches of frames on which people reviewed a result, each with that result's generation.
     finished: the stretches that are Done.
@@ -79,5 +81,13 @@ class Said:
             boxes=Tracks.concat([rest.boxes, rows] if len(rest.boxes) else [rows]),
             generations=np.concatenate([rest.generations, np.full(len(rows), generations)]),
             classes=classes | self.classes,
-            rejected=self.rejected[~self.rejected.among(rows)],
+            rejected=_rejected_beside(self.rejected, rows),
         )
+
+
+def _rejected_beside(rejected: Tracks, held: Tracks) -> Tracks:
+    """A box in a removed one's place takes the removal back. If its track is elsewhere, only the place stays empty."""
+    rows = rejected.rows_in(held)
+    elsewhere = (rows >= 0) & (boxes.areas(rejected.xyxy) > 0)
+    elsewhere[elsewhere] = boxes.paired_iou(rejected.xyxy[elsewhere], held.xyxy[rows[elsewhere]]) < SAME_PLACE
+    return rejected.changed(ids=np.where(elsewhere, NO_ID, rejected.ids))[(rows < 0) | elsewhere]

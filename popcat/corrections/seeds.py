@@ -28,6 +28,11 @@ def numbered(seeds: Tracks, highest_id: int = 0) -> tuple[Tracks, frozenset[int]
     return seeds.changed(ids=ids), frozenset(new.tolist())
 
 
+def in_the_picture(rows: Tracks, video: Timeline) -> Array:
+    """Which boxes cover a pixel of some frame."""
+    return (rows.frames < len(video)) & (boxes.sizes(boxes.clip(rows.xyxy, video.size_wh)).min(axis=1) >= 1)
+
+
 def check_boxes(seeds: Tracks, video: Timeline) -> None:
     """Raise an `InputError` for the first fault in boxes that a person drew."""
     if not len(seeds):
@@ -41,9 +46,7 @@ def check_boxes(seeds: Tracks, video: Timeline) -> None:
         f"is past the end of the video, which has {len(video)} frames": seeds.frames >= len(video),
         "is before the first frame, which is 1": seeds.frames < 0,
         "has no size. For centre points, give a box size": ~(boxes.sizes(seeds.xyxy).min(axis=1) >= 1),
-        f"is outside the {width}x{height} picture": ~(
-            boxes.sizes(boxes.clip(seeds.xyxy, (width, height))).min(axis=1) >= 1
-        ),
+        f"is outside the {width}x{height} picture": ~in_the_picture(seeds, video),
     }
     for fault, faulty in faults.items():
         if faulty.any():

@@ -49,7 +49,7 @@ class Player:
         """A number past the end stays past it, so that it is reported. The player itself may count one more."""
         return np.where(
             numbers > len(self.shown) + 1,
-            numbers + len(self.video),
+            np.maximum(numbers - 1, len(self.video)),
             self.shown[np.clip(numbers, 1, len(self.shown)) - 1],
         )
 

@@ -7,7 +7,7 @@ from popcat.corrections.guidance import Guidance
 from popcat.corrections.reading import with_edits
 from popcat.corrections.rebase import one_box_each
 from popcat.corrections.record import Corrections, Submission
-from popcat.corrections.seeds import check_boxes, with_size
+from popcat.corrections.seeds import check_boxes, in_the_picture, with_size
 
 __all__ = [
     "END",
@@ -23,6 +23,7 @@ __all__ = [
     "Shown",
     "Submission",
     "check_boxes",
+    "in_the_picture",
     "one_box_each",
     "with_edits",
     "with_size",

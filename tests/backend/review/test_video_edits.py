@@ -513,3 +513,23 @@ def test_old_revisions_keep_only_what_a_late_copy_needs(world):
     revisions = list(world.settle().project.folder.task(world.task).glob("revisions/*"))
     kept = [{path.name for path in folder.iterdir()} for folder in revisions if folder.name != world.state.delivered]
     assert len(kept) == 2 and all(names <= {"posted.json", "posted-polygons.json"} for names in kept)
+
+
+@pytest.mark.parametrize("is_update", [False, True])
+def test_deleting_a_keyframe_that_was_drawn_takes_that_box_back(world, is_update):
+    editor = world.open().drag(1, 41, box_of(OBJECTS, 1, 41) + np.array([0, 12, 0, 12])).submit()
+    world.settle(hold=["label"])
+    editor = editor if is_update else world.open()
+    for key in editor.keys(1)[1:-1]:
+        editor.delete_keyframe(1, key["frame"])
+    editor.submit()
+    tracks = world.exported().tracks
+    close(tracks[tracks.ids == 1].xyxy, OBJECTS[OBJECTS.ids == 1].xyxy, 1.1)
+    assert set(tracks.frames[tracks.drawn]) == {0}
+
+
+def test_a_removed_stretch_stays_away_once_its_track_goes_on_elsewhere(world):
+    world.open().end(2, 70).type_id(6, "2").submit()
+    world.settle(hold=["label"]).open().drag(1, 81, box_of(OBJECTS, 1, 81) + np.array([0, 0, 14, 14])).submit()
+    run = world.settle().exported()
+    assert run.report.generation == 2 and spans(run.tracks) == without(6)

@@ -45,9 +45,9 @@ class Film(Video):
         return (resized(self.pictures[frame], size_wh) for frame in wanted)
 
     def observe(self, _video, detector, frames, advance):
-        if detector.key not in self.observed:
-            self.observed[detector.key] = observe(self, detector, frames, advance)
-        return self.observed[detector.key]
+        if (key := (detector.key, frames.tobytes())) not in self.observed:
+            self.observed[key] = observe(self, detector, frames, advance)
+        return self.observed[key]
 
     def damaged_frames(self, _advance):
         return []
