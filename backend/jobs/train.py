@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+from popcat_backend.errors import Gone
 from popcat_backend.jobs.context import JobContext, JobProgress
 from popcat_backend.queue.backlog import Work
 from popcat_backend.review.training import ReviewedVideo, reviewed_videos
@@ -76,7 +77,7 @@ def _excerpts(
                 continue
             try:
                 labelled = source.load()
-            except InputError as error:
+            except (InputError, Gone) as error:
                 job.log.warning("task %d is left out: %s", source.task, error)
                 continue
             excerpts[source.task] = make_excerpt(labelled, folder, key, step)

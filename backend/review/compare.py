@@ -16,7 +16,7 @@ from popcat_backend.studio.types import Region
 from popcat.errors import InputError
 from popcat.interface.corrections import END, STILL_ON_IT, Answered, Edits, Move, Renumbered, Shown, one_box_each
 from popcat.interface.editor import NOTE, Keyframes, Player, label_of
-from popcat.interface.tracks import Provenance, Tracks, boxes
+from popcat.interface.tracks import Provenance, Tracks, boxes, nearest_in_time
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,25 @@ def compare(source: str, start: Start, form: Form, editor: Editor) -> tuple[Edit
     form.check(finished=True)
     comparison = _Comparison(start, Form(start.result, form.controls), form, editor)
     return comparison.edits(source), comparison.ids
+
+
+def with_skipped_pictures(edits: Edits, result: Tracks, editor: Editor) -> Edits:
+    """At a low rate, a track of `result` may begin or end between two of the player's frames.
+
+    Nobody can see those boxes, so they are left or removed with the one beside them.
+    """
+    pictures, shown = editor.player.shown, edits.shown.tracks
+    skipped = result[~np.isin(result.frames, pictures)].within(editor.frames)
+    skipped = skipped[~skipped.among(shown) & np.isin(skipped.ids, shown.ids)].without_polygons()
+    if not len(skipped):
+        return edits
+    beside = shown[nearest_in_time(skipped, shown)]
+    is_near = np.abs(skipped.frames - beside.frames) < np.diff(pictures, append=len(editor.player.video)).max()
+    return replace(
+        edits,
+        shown=replace(edits.shown, tracks=_joined([shown, skipped[is_near]])),
+        removed=_joined([edits.removed, skipped[is_near & beside.among(edits.removed)]]),
+    )
 
 
 @dataclass

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 from popcat_backend.review import format_1
-from popcat_backend.review.compare import Editor, compare
+from popcat_backend.review.compare import Editor, compare, with_skipped_pictures
 from popcat_backend.review.compare_polygons import compare_polygons
 from popcat_backend.review.form import Form
 from popcat_backend.review.notes import plan_of
@@ -146,7 +146,10 @@ class _RecordReader:
     def _video_edits(self, submit: Submit) -> tuple[Edits, ReadSubmit]:
         form = Form.of(submit.annotation, self.snapshot.project.controls)
         start = self._meant_start(submit, form)
-        edits, ids = compare(submit.source, start, form, self._editor(submit, start, form))
+        editor = self._editor(submit, start, form)
+        edits, ids = compare(submit.source, start, form, editor)
+        if self.newest and edits.accepts and self.newest.shown.known == edits.shown.known:
+            edits = with_skipped_pictures(edits, self.newest.tracks, editor)
         if start.source:
             edits = replace(edits, built_on=self.corrections.numbers_of(start.source))
         if not edits.finishes:

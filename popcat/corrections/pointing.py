@@ -12,6 +12,7 @@ from popcat.corrections.facts import END, EVERY_FRAME, Move
 ON_IT = 0.5  # IoU with the other track's box: a hurried drag keeps its own size, and lands only roughly.
 OFF_IT = 0.3  # IoU with its own old box, under which a drag is no longer a nudge where two objects cross.
 TOUCHING = 0.8  # The distance between two boxes, in their own sizes, within which a tracker can mix them up.
+APART = 2 * TOUCHING  # Tracks that never come this close cannot have traded objects.
 COST_OF_A_FRAME = 0.02  # In those sizes, for each frame between a track's last box and the other's next.
 
 
@@ -33,6 +34,9 @@ def mend(tracks: Tracks, id_: int, other_id: int, frame: int) -> tuple[Move, ...
     anchors = np.concatenate([ours.frames[ours.drawn], theirs.frames[theirs.drawn]])
     earlier, later = anchors[anchors < frame], anchors[anchors > frame]
     distances = _distances(ours, theirs)
+    if not len(anchors) and min(distances.min(), _closest_end(ours, theirs), _closest_end(theirs, ours)) > APART:
+        # Each is one object throughout, and only their names are wrong.
+        return Move(other_id, EVERY_FRAME, id_), Move(id_, EVERY_FRAME, other_id)
     before = (theirs.frames > earlier.max(initial=-1)) & (theirs.frames <= frame)
     after = (theirs.frames > frame) & (theirs.frames <= later.min(initial=END))
     start, start_distance = _meeting(theirs.frames[before][::-1], distances[before][::-1], frame)
@@ -48,6 +52,11 @@ def _distances(ours: Tracks, theirs: Tracks) -> Array:
     size = (boxes.sizes(near.xyxy) + boxes.sizes(theirs.xyxy)) / 2
     apart = np.linalg.norm((boxes.centres(near.xyxy) - boxes.centres(theirs.xyxy)) / np.maximum(size, 1), axis=1)
     return apart + COST_OF_A_FRAME * np.abs(near.frames - theirs.frames)
+
+
+def _closest_end(ours: Tracks, theirs: Tracks) -> float:
+    """How near their track came to where ours begins or ends, as it would if it had jumped from or to our object."""
+    return float(min(_distances(ours[[end]], theirs).min() for end in (0, -1)))
 
 
 def _meeting(frames: Array, distances: Array, otherwise: int) -> tuple[int, float]:

@@ -99,7 +99,7 @@ class _Reader:
             )
 
     def newest_today(self) -> Tracks:
-        return self.corrections.renumbered(self.newest.tracks, self.newest.known)
+        return self.corrections.still_standing(self.newest.tracks, self.newest.known)
 
     def remove(self) -> None:
         edits = self.edits
@@ -199,7 +199,8 @@ class _Reader:
         pointing = self.point(edits.drawn[targets >= 0], shown[targets[targets >= 0]])
         drawn = one_box_each(Tracks.concat([self.today(edits.drawn[targets < 0]), pointing]).with_used_classes())
         drawn = self.around_drawn_boxes(drawn) if edits.span is None else drawn
-        if len(shaped := self.shaped()):
+        shaped = self.shaped() if len(edits.shaped) else edits.shaped
+        if len(shaped):
             self.state(facts.Shaped(shaped))
         if len(drawn):
             self.state(facts.Drawn(drawn, spreads=is_re_run, unnamed=self.new))
@@ -215,10 +216,17 @@ class _Reader:
     def shaped(self) -> Tracks:
         """The editor's interpolation gives way to what others did since, and to drawn boxes that are not taken back."""
         edits, drawn = self.edits, self.said.boxes[self.said.boxes.drawn]
-        shaped = self.today(edits.shaped[~edits.shaped.among(self.rebase.shown[self.rebase.overruled])])
-        since = self.corrections.facts_since(edits.shown.known | edits.built_on)
+        since = list(self.corrections.facts_since(edits.shown.known | edits.built_on))
+        overruled = self.rebase.shown[self.rebase.overruled]
+        if edits.built_on:
+            # The person's own earlier work, and what tracking made of it, overrules nothing.
+            edited = Tracks.concat(f.boxes for f in since if isinstance(f, facts.Drawn | facts.Shaped | facts.Absent))
+            overruled = overruled[
+                self.rebase.renamed(overruled).among(edited) | (matching_rows(overruled, edited) >= 0)
+            ]
         drawn_since = Tracks.concat(fact.boxes for fact in since if isinstance(fact, facts.Drawn))
         taken_back = drawn.among(self.today(edits.undrawn)) & (matching_rows(drawn, drawn_since, IDENTICAL) < 0)
+        shaped = self.today(edits.shaped[~edits.shaped.among(overruled)])
         return shaped[~shaped.among(drawn[~taken_back])]
 
     def describe(self) -> None:

@@ -75,6 +75,15 @@ class Corrections:
             tracks = fact.without_loss(tracks) if isinstance(fact, Renumbered) else tracks
         return tracks
 
+    def still_standing(self, tracks: Tracks, known: Collection[int]) -> Tracks:
+        """As `renumbered`, without the boxes that have been removed since. That may have freed their ids."""
+        for fact in self.facts_since(known):
+            if isinstance(fact, facts.Absent):
+                tracks = tracks[~tracks.among(fact.boxes)]
+            elif isinstance(fact, Renumbered):
+                tracks = fact.without_loss(tracks)
+        return tracks
+
     def save(self, path: Path) -> None:
         archive.save(path, self, _STORED_AS)
 

@@ -2,7 +2,7 @@
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import IDENTICAL, matching_rows, taken
+from popcat.core.matching import IDENTICAL, matching_rows, nearest_in_time, taken
 from popcat.core.sampling import complete_frames, spread
 from popcat.core.tracks import NO_ID, Provenance, Tracks
 
@@ -15,6 +15,7 @@ __all__ = [
     "boxes",
     "complete_frames",
     "matching_rows",
+    "nearest_in_time",
     "spread",
     "taken",
 ]

@@ -6,13 +6,14 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import chosen, matching_rows, nearest_in_time, taken
+from popcat.core.matching import chosen, matching_rows, nearest_in_time, shared_frames, taken
 from popcat.core.sampling import nearest
 from popcat.core.tracks import NO_ID, Provenance, Tracks
 from popcat.detect.observations import Observations
 
 FOLLOWED_SCORE = 0.5  # Enough to keep a track going, and too little to outweigh a firm detection.
 FOLLOWED_PULL = 0.8  # How far a detection is moved to a followed box that still looks just as it was drawn.
+FOLLOWED_TWICE = 0.7  # IoU. Two boxes drawn on one object agree this well; two objects seldom do, and not for long.
 
 
 def with_what_was_said(seen: Observations, vouched: Tracks, followed: Tracks, rejected: Tracks) -> Observations:
@@ -37,7 +38,18 @@ def with_what_was_said(seen: Observations, vouched: Tracks, followed: Tracks, re
     seen = replace(seen, boxes=seen.boxes.changed(ids=taken(said.ids, match, NO_ID), provenance=provenance))
     followed = followed[np.isin(followed.frames, seen.frames) & ~followed.among(drawn)]
     followed = followed[~followed.among(rejected) & (matching_rows(followed, rejected) < 0)]
-    return _merged(seen, drawn, followed) if len(drawn) else seen
+    return _merged(seen, drawn, _one_for_each_object(followed, drawn)) if len(drawn) else seen
+
+
+def _one_for_each_object(followed: Tracks, drawn: Tracks) -> Tracks:
+    """An object that was drawn under two ids is followed twice. The box from the nearer drawn one stands for both."""
+    rows = Tracks.concat([drawn, followed])
+    way = np.abs(rows.frames - taken(drawn.frames, nearest_in_time(rows, drawn), 0))
+    order, is_double = np.argsort(way, kind="stable"), np.zeros(len(rows), bool)
+    for here, _ in shared_frames(rows[order], followed):
+        xyxy = rows.xyxy[order[here]]
+        is_double[order[here]] = np.tril(boxes.iou(xyxy, xyxy) >= FOLLOWED_TWICE, -1).any(axis=1)
+    return followed[~is_double[len(drawn) :]]
 
 
 def _merged(seen: Observations, drawn: Tracks, followed: Tracks) -> Observations:

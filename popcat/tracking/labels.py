@@ -1,6 +1,6 @@
 """The one function from observations and corrections to labels. Predictions, exports and training all use it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,42 +40,56 @@ def label_video(
     Objects keep the ids that they have in the `earlier` result. New ones get ids above `highest_id`.
     """
     said, frame_count = corrections.said, int(seen.frames[-1]) + 1
-    last = corrections.renumbered(earlier.tracks.without_polygons(), earlier.known) if earlier else Tracks.of()
+    # `held` is the boxes that people have spoken for, and `last` the other boxes of the earlier result.
     held = said.labelled
     followed = seen.followed.from_boxes(held[held.drawn])
     held = _at_their_real_size(held, followed)
+    last = corrections.still_standing(earlier.tracks.without_polygons(), earlier.known) if earlier else Tracks.of()
     last = last[~last.among(held) & ~last.among(said.rejected)]
+    highest_id = max(highest_id, said.highest_id, int(last.ids.max(initial=0)))
+
     if said.is_finished(np.arange(frame_count)).all():
-        found = seen.boxes[:0]
+        tracked = seen.boxes[:0]
     else:
         # With `only_seeded`, an object stays wanted after its drawn box is removed from one frame.
         wanted = last[np.isin(last.ids, list(said.classes) if only_seeded else [])]
-        vouched = Tracks.concat(
-            [held[held.vouched], wanted.changed(provenance=Provenance.ACCEPTED)]
-        ).with_used_classes()
-        found = _tracked(seen, vouched, followed, said.rejected, only_seeded and bool(said.classes), objects)
+        vouched = Tracks.concat([held[held.vouched], wanted.changed(provenance=Provenance.ACCEPTED)])
+        only_drawn = only_seeded and bool(said.classes)
+        tracked = _tracked(seen, vouched.with_used_classes(), followed, said.rejected, only_drawn, objects)
+    found = _placed(tracked, held, last, said.rejected)
 
-    # Removed boxes and the last result compete for the tracker's boxes, so that each goes to its own object.
-    vouched_rows = np.flatnonzero(held.vouched)
-    match = matching_rows(found, Tracks.concat([held[vouched_rows], last, said.rejected]))
-    stays = match < len(vouched_rows) + len(last)
-    found, match = found[stays], match[stays]
-    claims = taken(vouched_rows, np.where(match < len(vouched_rows), match, -1), -1)
-    last_ids = taken(last.ids, np.maximum(match - len(vouched_rows), -1), NO_ID)
-
-    merged = same_objects(found, claims, held, said.unnamed)
+    merged = same_objects(found.boxes, found.claims, held, said.unnamed)
     held, followed = merged.of(held), merged.of(followed)
-    highest_id = max(highest_id, said.highest_id, int(last.ids.max(initial=0)))
-    added = _added(found, claims, last_ids, held, said, seen.generation, highest_id)
-    held = _tightened(held, found, claims, said, seen.generation)
+    added = _added(found, held, said, seen.generation, highest_id)
+    held = _tightened(held, found, said, seen.generation)
+    # A bridged box of the record only holds a place, until tracking has a box for it.
     labels = _classified(Tracks.concat([held[held.vouched | ~held.among(added)], added]), said, seen.boxes.class_names)
-    copies = held_boxes(labels.without_polygons(), frame_count, seen.size_wh)
-    # A hidden object's box lies within another's, but after a split the other track has the object itself.
-    copies = copies[_allowed(copies, said) & (matching_rows(copies, labels, SAME_SHAPE) < 0)]
-    labels = Tracks.concat([labels, copies])
+    labels = Tracks.concat([labels, _while_hidden(labels, said, frame_count, seen.size_wh)])
     labels = with_polygons(labels, followed, seen.boxes).in_order()
     check_facts(labels, held, said)
     return labels
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The tracker's boxes, under its own ids, and what each lies on.
+
+    claims: the row of the drawn or accepted box there, or -1. last_ids: the id that the last result had there, if any.
+    """
+
+    boxes: Tracks
+    claims: Array
+    last_ids: Array
+
+
+def _placed(tracked: Tracks, held: Tracks, last: Tracks, rejected: Tracks) -> _Found:
+    """All three compete for the tracker's boxes, so that each goes to its own object. Removed ones are left out."""
+    vouched = np.flatnonzero(held.vouched)
+    match = matching_rows(tracked, Tracks.concat([held[vouched], last, rejected]))
+    stays = match < len(vouched) + len(last)
+    match = match[stays]
+    claims = taken(vouched, np.where(match < len(vouched), match, -1), -1)
+    return _Found(tracked[stays], claims, taken(last.ids, np.maximum(match - len(vouched), -1), NO_ID))
 
 
 def _tracked(
@@ -99,33 +113,43 @@ def _at_their_real_size(held: Tracks, followed: Tracks) -> Tracks:
     return replace(held, xyxy=xyxy)
 
 
-def _added(
-    found: Tracks, claims: Array, last_ids: Array, held: Tracks, said: Said, generation: int, highest_id: int
-) -> Tracks:
-    """The tracker's boxes that nobody has spoken for, under their ids."""
-    nearest = nearest_claims(found, claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
-    was_shown, is_new = last_ids != NO_ID, claims < 0
-    # Where people have reviewed these very observations, only what they drew can have changed the picture.
-    wanting = found.changed(ids=taken(held.ids, nearest, NO_ID))
-    grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(wanting, held)], axis=0)
-    is_new &= grows | was_shown | ~said.has_seen(found.frames, generation)
-    is_new &= ~said.is_finished(found.frames) & (was_shown | (matching_rows(found, said.rejected) < 0))
-    named = wanting[is_new & (nearest >= 0)]
-
-    rest = is_new & (nearest < 0)
-    unseen = rest & ~np.isin(found.ids, found.ids[was_shown])
-    # A fix moves a track off its detections, which must not come back as another object.
-    doubles = unseen & said.has_seen(found.frames, 0)
-    doubles[doubles] = _overlapping(found[doubles], held)
-    everything = np.ones(len(found), bool)
-    length, rest_length, doubled = (np.bincount(found.ids, rows)[found.ids] for rows in (everything, rest, doubles))
-    rest &= (rest_length >= np.minimum(length, SHORTEST)) & (doubled <= rest_length / 2)
-    deleted = said.rejected[np.isin(said.rejected.ids, list(said.deleted))]
-    rest &= ~np.isin(found.ids, fragments_of(deleted, found[unseen]))
-    ids = ids_for_the_rest(found[rest], last_ids[rest], Tracks.concat([held, named]), highest_id)
-
-    added = Tracks.concat([named, found[rest].changed(ids=ids)])
+def _added(found: _Found, held: Tracks, said: Said, generation: int, highest_id: int) -> Tracks:
+    """The tracker's boxes that nobody has spoken for: more of people's tracks, and other tracks."""
+    nearest = nearest_claims(found.boxes, found.claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
+    named = found.boxes.changed(ids=taken(held.ids, nearest, NO_ID))
+    is_new = _may_be_added(found, named, held, said, generation)
+    named = named[is_new & (nearest >= 0)]
+    others = _are_objects(found, is_new & (nearest < 0), held, said)
+    ids = ids_for_the_rest(found.boxes[others], found.last_ids[others], Tracks.concat([held, named]), highest_id)
+    added = Tracks.concat([named, found.boxes[others].changed(ids=ids)])
     return added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
+
+
+def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, generation: int) -> Array:
+    """`named` is the found boxes under the ids of people's tracks."""
+    frames, was_shown = found.boxes.frames, found.last_ids != NO_ID
+    # Where people have reviewed these very observations, only what they drew can have changed the picture.
+    grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(named, held)], axis=0)
+    is_news = grows | ~said.has_seen(frames, generation)
+    was_removed = matching_rows(found.boxes, said.rejected) >= 0
+    return (found.claims < 0) & ~said.is_finished(frames) & (was_shown | (is_news & ~was_removed))
+
+
+def _are_objects(found: _Found, rest: Array, held: Tracks, said: Said) -> Array:
+    """Which of the rows marked in `rest` make tracks: not scraps, doubles of people's boxes, or deleted things."""
+    rows = found.boxes
+    unseen = rest & ~np.isin(rows.ids, rows.ids[found.last_ids != NO_ID])
+    # A fix moves a track off its detections, which must not come back as another object.
+    doubles = unseen & said.has_seen(rows.frames, 0)
+    doubles[doubles] = _overlapping(rows[doubles], held)
+
+    def in_its_track(marked: Array) -> Array:
+        return np.bincount(rows.ids, marked)[rows.ids]
+
+    is_scrap = in_its_track(rest) < np.minimum(in_its_track(np.ones(len(rows), bool)), SHORTEST)
+    is_double = in_its_track(doubles) > in_its_track(rest) / 2
+    deleted = said.rejected[np.isin(said.rejected.ids, list(said.deleted))]
+    return rest & ~is_scrap & ~is_double & ~np.isin(rows.ids, fragments_of(deleted, rows[unseen]))
 
 
 def _overlapping(rows: Tracks, others: Tracks) -> Array:
@@ -142,13 +166,17 @@ def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:
     return (added.provenance == Provenance.BRIDGED) & in_gap
 
 
-def _allowed(rows: Tracks, said: Said) -> Array:
-    return ~said.is_finished(rows.frames) & ~rows.among(said.rejected) & (matching_rows(rows, said.rejected) < 0)
+def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Tracks:
+    """Boxes for objects that are taken to be still there, where people have not said otherwise."""
+    rows = held_boxes(labels.without_polygons(), frame_count, size_wh)
+    was_removed = rows.among(said.rejected) | (matching_rows(rows, said.rejected) >= 0)
+    # A hidden object's box lies within another's, but after a split the other track has the object itself.
+    return rows[~said.is_finished(rows.frames) & ~was_removed & (matching_rows(rows, labels, SAME_SHAPE) < 0)]
 
 
-def _tightened(held: Tracks, found: Tracks, claims: Array, said: Said, generation: int) -> Tracks:
+def _tightened(held: Tracks, found: _Found, said: Said, generation: int) -> Tracks:
     """People's boxes with their scores. One that was left as an older model had it moves halfway to the newer's."""
-    rows, theirs = claims[claims >= 0], found[claims >= 0]
+    rows, theirs = found.claims[found.claims >= 0], found.boxes[found.claims >= 0]
     finished, xyxy, scores = said.is_finished(held.frames), held.xyxy.copy(), np.full(len(held), UNCONFIRMED_SCORE)
     scores[rows] = theirs.scores
     moves = (said.generations[rows] < generation) & ~finished[rows] & (theirs.provenance == Provenance.DETECTED)

@@ -51,6 +51,7 @@ def test_a_deleted_review_goes_once_the_review_that_was_built_on_it_has_gone(wor
 
 def test_a_copy_of_an_annotation_undoes_nothing_that_the_original_has_gained(world):
     first = world.open().delete(4).submit()
+    world.exported()
     second, fixed = duplicate(world, first), box_of(OBJECTS, 1, 41) + 3
     first.drag(1, 41, fixed).relabel(2, "dog").submit()
     world.exported()
@@ -87,7 +88,7 @@ def test_a_copy_that_a_script_has_stripped_gives_no_seeds(world):
     editor.result = [{k: v for k, v in region.items() if k not in ("meta", "origin")} for region in editor.result]
     editor.submit(parent_prediction=None)
     tracks = world.exported().tracks
-    assert spans(tracks) == without(4) and tracks.drawn.sum() == 3
+    assert spans(tracks) == without(4) and tracks.drawn.sum() == 4
 
 
 def test_a_second_seed_with_another_label_relabels_its_object(world):

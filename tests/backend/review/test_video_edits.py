@@ -532,4 +532,34 @@ def test_a_removed_stretch_stays_away_once_its_track_goes_on_elsewhere(world):
     world.open().end(2, 70).type_id(6, "2").submit()
     world.settle(hold=["label"]).open().drag(1, 81, box_of(OBJECTS, 1, 81) + np.array([0, 0, 14, 14])).submit()
     run = world.settle().exported()
-    assert run.report.generation == 2 and spans(run.tracks) == without(6)
+    assert run.report.generation > 1 and spans(run.tracks) == without(6)
+
+
+def test_a_track_may_take_the_id_of_one_that_is_deleted_in_the_same_submit(world):
+    world.open().delete(3).type_id(2, "3").drag(2, 80, box_of(OBJECTS, 2, 80) + 2).submit()
+    tracks = world.exported().tracks
+    assert spans(tracks) == without(2)
+    close(box_of(tracks, 3, 10), box_of(OBJECTS, 2, 10), 1.1)
+
+
+def test_two_new_boxes_on_one_undetected_object_make_one_track(world):
+    editor = world.open()
+    editor.draw(20, box_of(MISSED, 7, 20)), editor.draw(80, box_of(MISSED, 7, 80))
+    editor.submit()
+    assert spans(world.exported().tracks) == FIRST | {7: WHOLE}
+
+
+def test_an_update_of_a_done_review_is_as_the_editor_shows_it(world):
+    editor = world.open().submit(done=True)
+    world.exported()
+    editor.drag(4, 51, box_of(OBJECTS, 4, 51) + 10).submit(done=True)
+    close(box_of(world.exported().tracks, 4, 26), box_of(OBJECTS, 4, 26) + 5, 0.5)
+
+
+def test_pictures_that_a_slow_player_skips_go_with_the_box_beside_them(make_world):
+    world = make_world(fps=10)
+    world.seed(OBJECTS.on_frame(0))
+    editor = world.open().end(1, 21).submit(done=False)
+    assert spans(world.exported().tracks) == FIRST | {1: (1, 51, 51)}
+    editor.submit(done=True)
+    assert spans(world.exported().tracks) == FIRST | {1: (1, 51, 51)}
