@@ -112,7 +112,7 @@ class _Comparison:
         """True for Done, false for a re-run, and None to leave that as it is."""
         ticked, kind = self.form.ticked, self.start.read.kind
         if kind == "by hand":
-            return True
+            return ticked is not False
         if kind == "seed":
             if ticked and self.editor.tracks:
                 self.remarks.append("Done on the seed finishes nothing. Tick it on a copy of the prediction.")

@@ -156,10 +156,7 @@ class _RecordReader:
             are_points = np.isin(edits.drawn.ids, list(edits.new)) | (start.read.kind == "seed")
             edits = replace(edits, drawn=with_size(edits.drawn, self.snapshot.project.settings.box_size, are_points))
         elif start.read.kind == "by hand":
-            # People often end a track by dragging its box out of the picture, which is no reason to refuse their work.
-            drawn, shaped = (rows[in_the_picture(rows, self.video)] for rows in (edits.drawn, edits.shaped))
-            gone = edits.shown.tracks[edits.shown.tracks.among(edits.shaped) & ~edits.shown.tracks.among(shaped)]
-            edits = replace(edits, drawn=drawn, shaped=shaped, removed=Tracks.concat([edits.removed, gone]))
+            edits = self._within_the_picture(edits)
         if start.read.result_is_lost and not start.is_update:
             edits = self._with_missing_tracks_deleted(edits)
         return edits, start.read.model_copy(update={"ids": start.read.ids | ids})
@@ -170,18 +167,16 @@ class _RecordReader:
         # Done on a seed that a result has come from is meant for that result, which the seed does not show.
         if start.read.kind == "seed" and not self.newest and self.snapshot.is_by_hand(submit.annotation):
             return replace(start, read=start.read.model_copy(update={"kind": "by hand"}))
-        if start.read.kind == "by hand" and start.source and form.ticked is False:
+        if start.read.kind == "by hand" and start.source == submit.source and form.ticked is False:
             # What the editor interpolated would otherwise stay, and leave nothing to track.
-            self.corrections = self.corrections.without([start.source])
-            if not self.corrections.numbers_of(start.source):
-                return Start([], ReadSubmit(kind="seed"))
+            self.corrections = self.corrections.without([submit.source])
+            return Start([], ReadSubmit(kind="seed"))
         return start
 
     def _editor(self, submit: Submit, start: Start, form: Form) -> Editor:
         tracks = {*self.corrections.said.classes, *(np.unique(self.newest.tracks.ids).tolist() if self.newest else ())}
-        taken = [
-            track_of(region) for region in (*Form(start.result, form.controls).tracks.values(), *form.tracks.values())
-        ]
+        regions = [*Form(start.result, form.controls).tracks.values(), *form.tracks.values()]
+        taken = [track_of(region) for region in regions]
         if start.read.kind != "review":
             # On a seed, a person may give an object any id.
             taken += [plan_of(region, form.fields.get(name, ""), None).track for name, region in form.tracks.items()]
@@ -191,6 +186,13 @@ class _RecordReader:
     def _new_ids(self, taken: Iterable[int | None]) -> Iterator[int]:
         highest = [self.corrections.said.highest_id, self.newest.highest_id if self.newest else 0]
         return count(max([*highest, *filter(None, taken)]) + 1)
+
+    def _within_the_picture(self, edits: Edits) -> Edits:
+        """People often end a track by dragging its box out of the picture, which is no reason to refuse their work."""
+        drawn, shaped = (rows[in_the_picture(rows, self.video)] for rows in (edits.drawn, edits.shaped))
+        shown = edits.shown.tracks
+        moved_out = shown[shown.among(edits.shaped) & ~shown.among(shaped)]
+        return replace(edits, drawn=drawn, shaped=shaped, removed=Tracks.concat([edits.removed, moved_out]))
 
     def _with_missing_tracks_deleted(self, edits: Edits) -> Edits:
         """With nothing to compare a review with, a track that the record has and the review lacks was deleted."""

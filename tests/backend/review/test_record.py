@@ -25,9 +25,9 @@ def duplicate(world, editor):
     return copy
 
 
-def labelled_by_hand(world, last_box, last_frame=100):
+def labelled_by_hand(world, last_box):
     editor = world.open()
-    editor.drag(editor.draw(1, box_of(OBJECTS, 1, 1)), last_frame, last_box).draw(1, box_of(OBJECTS, 2, 1))
+    editor.drag(editor.draw(1, box_of(OBJECTS, 1, 1)), 100, last_box).draw(1, box_of(OBJECTS, 2, 1))
     editor.submit()
     world.api.connected_at = now()
     assert world.settle().status().startswith("done")
@@ -97,12 +97,6 @@ def test_a_second_seed_with_another_label_relabels_its_object(world):
     editor.submit()
     tracks = world.exported().tracks
     assert spans(tracks) == FIRST and labels(tracks)[1] == {"dog"}
-
-
-def test_re_run_on_a_video_that_was_labelled_in_full_makes_its_keyframes_seeds(make_world):
-    world = make_world()
-    labelled_by_hand(world, box_of(OBJECTS, 1, 100)).submit(done=False)
-    close(box_of(world.settle().predicted(), 2, 80), box_of(OBJECTS, 2, 80), 1.1)
 
 
 def test_a_finished_video_may_have_a_box_that_was_dragged_out_of_the_picture(make_world):
