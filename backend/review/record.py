@@ -88,8 +88,8 @@ class _RecordReader:
         return changed, unchanged
 
     def _forget_refusals_of_another_config(self) -> None:
-        """Only a mended config gives a refused submit another try. Later, its ids may stand for other tracks."""
-        config = digest(self.snapshot.project.controls.labels, self.snapshot.rate)
+        """Only a mended config or setting gives a refused submit another try: its ids may have gone to others."""
+        config = digest(self.snapshot.project.controls.labels, self.snapshot.rate, self.snapshot.setup)
         for read in self.ledger.submits.values() if config != self.ledger.config else ():
             read.is_to_retry = read.refused is not None
         self.ledger.config = config

@@ -159,7 +159,7 @@ class Ledger(Record):
     record: str | None = None
     submits: dict[str, ReadSubmit] = {}  # By source, such as "annotation 12".
     deleted: list[str] = []  # Sources whose annotation is gone.
-    config: str = ""  # A digest of the labels and the rate that the submits were last read with.
+    config: str = ""  # A digest of the labels, rate and settings that the submits were last read with.
     polygon_tasks: dict[int, str] = {}  # When each was last changed.
     deliveries: dict[str, float] = {}  # When each revision was posted.
 
