@@ -99,9 +99,10 @@ def large_project(videos: int, steps: int, size_wh: tuple[int, int], out: Path) 
     tracks = clip.truth.objects
     write_labels(run, clip.video, tracks, 1.0)
     write_report(run, Report(video=VideoFacts.of(clip.video), class_names=list(tracks.class_names), reviewed=True))
+    copies = [shutil.copytree(run, out / "project-runs" / str(n), dirs_exist_ok=True) for n in range(videos)]
     print_header("Videos", "CPU seconds", "Peak GB")
     for count in (1, videos):
-        cost = timed("train", *[run] * count, "--out", out / "project-model", "--steps", steps, "--segmenter", "none")
+        cost = timed("train", *copies[:count], "--out", out / "project-model", "--steps", steps, "--segmenter", "none")
         print_row([count, cost.cpu_seconds, f"{cost.peak_gb:.2f}"])
 
 
