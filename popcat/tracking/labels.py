@@ -6,7 +6,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows, neighbours_in_time, shared_frames, taken
+from popcat.core.matching import matching_rows, neighbours_in_time, shared_frames, stretches, taken
 from popcat.core.tracks import NO_ID, Provenance, Tracks
 from popcat.corrections.edits import Shown
 from popcat.corrections.fragments import fragments_of
@@ -22,6 +22,7 @@ from popcat.tracking.tracker import SHORTEST, build_tracks
 SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an accepted one: two models err differently.
 SAME_SHAPE = 0.6  # IoU. A box behind a larger one overlaps it less.
 DOUBLE = 0.4  # The share of a new box that a person's box covers, from which it is taken for the same object.
+CLEAR_SHARE = 0.9  # Of the usual score. Fainter additions to a reviewed result are false more often than not.
 FINISHED_SCORE = 0.99  # Only a drawn box scores 1.
 UNCONFIRMED_SCORE = 0.4  # For an accepted box that the tracker does not find, so that it sorts early for review.
 
@@ -130,9 +131,21 @@ def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, genera
     frames, was_shown = found.boxes.frames, found.last_ids != NO_ID
     # Where people have reviewed these very observations, only what they drew can have changed the picture.
     grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(named, held)], axis=0)
-    is_news = grows | ~said.has_seen(frames, generation)
+    is_news = grows | ~said.has_seen(frames, 0) | (~said.has_seen(frames, generation) & _is_clear(found))
     was_removed = matching_rows(found.boxes, said.rejected) >= 0
     return (found.claims < 0) & ~said.is_finished(frames) & (was_shown | (is_news & ~was_removed))
+
+
+def _is_clear(found: _Found) -> Array:
+    """Whether a box is in a stretch, new to people, that the detector is about as sure of as of a usual box.
+
+    What people leave stays. So if each new model added its guesses, a result would gather the mistakes of them all.
+    """
+    rows, clear = found.boxes, np.zeros(len(found.boxes), bool)
+    usual = np.median(rows.scores) if len(rows) else 0
+    for stretch in stretches(rows, found.claims < 0):
+        clear[stretch] = rows.scores[stretch].mean() >= CLEAR_SHARE * usual
+    return clear
 
 
 def _are_objects(found: _Found, rest: Array, held: Tracks, said: Said) -> Array:
