@@ -94,7 +94,8 @@ class Run:
 
     @property
     def shown(self) -> Shown:
-        return Shown(self.tracks, frozenset(self.report.submissions), self.report.generation)
+        """As a video shows it: to leave a box there does not vouch for its polygon."""
+        return Shown(self.tracks.without_polygons(), frozenset(self.report.submissions), self.report.generation)
 
     @property
     def highest_id(self) -> int:
