@@ -36,8 +36,13 @@ def reviewed_videos(project: Project) -> list[ReviewedVideo]:
     ids = sorted({task["data"].get("segment_of", task["id"]) for task in annotated})
     snapshots = [snapshot for id_ in ids if (snapshot := _snapshot(project, id_)) and snapshot.submits]
     polygons = submitted_polygon_tasks(project)
-    keys = (digest(s.submits_key, s.state.setup, [p for p in polygons if p.source_task == s.id]) for s in snapshots)
-    return [ReviewedVideo(s.id, key, partial(_labelled, project, s.id)) for s, key in zip(snapshots, keys, strict=True)]
+    videos = []
+    for snapshot in snapshots:
+        outlines = [task for task in polygons if task.source_task == snapshot.id]
+        # The first prediction brings the guesses. Later ones change too little to read the video again.
+        key = digest(snapshot.submits_key, snapshot.state.setup, outlines, bool(snapshot.state.delivered))
+        videos.append(ReviewedVideo(snapshot.id, key, partial(_labelled, project, snapshot.id)))
+    return videos
 
 
 def _snapshot(project: Project, task: int) -> TaskSnapshot | None:

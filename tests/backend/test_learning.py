@@ -2,10 +2,11 @@
 
 import json
 from copy import deepcopy
+from importlib.resources import files
 
+import cv2
 import numpy as np
 from popcat_backend.commands.demo import seed_regions, submit_seed
-from popcat_backend.review.prediction import in_config_labels
 
 import popcat
 from popcat import Tracks
@@ -17,8 +18,9 @@ from popcat.formats.label_configs import video_config
 from popcat.formats.label_studio import box_regions
 from popcat.formats.video_regions import Keyframes, Player
 from popcat.synthetic.conveyor import KINDS, Conveyor
+from popcat.video.write import write_video
 from tests.backend.stack import predictions, status, submit, until, upload
-from tests.clips import Clip, numbered_video
+from tests.clips import Clip
 
 
 def tracks_of(result, player):
@@ -208,11 +210,14 @@ def test_label_studio_imports_our_export_and_labels_actions(scripted, media, tmp
 
 def test_a_ready_made_detector_pre_annotates_with_the_configs_labels(stack, tmp_path):
     project = stack.project(labels=["Person", "forklift"], pre_annotate=["facebook/detr-resnet-50"])
-    task = upload(project, numbered_video(tmp_path / "empty.mp4", count=2))
+    people = cv2.resize(cv2.imread(str(files("ultralytics") / "assets" / "bus.jpg")), (216, 288))
+    write_video(tmp_path / "people.mp4", [people] * 2, 30)
+    task = upload(project, tmp_path / "people.mp4")
     stack.wait_for(project, task, "waiting for boxes")
     project.api.get(f"/api/tasks/{task}/")
-    assert stack.wait_for(project, task).startswith("ready: 0 tracks")
+    stack.wait_for(project, task)
     stack.settle()
     run = popcat.read_run(next(project.folder.task(task).glob("revisions/*")))
     assert run.report.class_names == ["person"] and len(predictions(project, task)) == stack.started(project) == 1
-    assert in_config_labels(Tracks.of([0, 0, 1, 1], class_names=["person"]), project).classes.tolist() == [0]
+    regions = box_regions(predictions(project, task)[0]["result"])
+    assert len(regions) >= 3 and all(region["value"]["labels"] == ["Person"] for region in regions)

@@ -1,7 +1,9 @@
 import shutil
 from copy import deepcopy
 
+import numpy as np
 import pytest
+from popcat_backend.storage.records import ProjectState
 
 from popcat import Tracks
 from tests.backend.review.world import World, film
@@ -24,6 +26,22 @@ OBJECTS = Tracks.concat(
     ]
 )
 MISSED = cat(7, range(100), (30, 210))  # In the picture, and never detected.
+WHOLE = (1, 100, 100)
+FIRST = {1: WHOLE, 2: WHOLE, 3: WHOLE, 4: WHOLE, 5: (1, 30, 30), 6: (71, 100, 30)}
+
+
+def close(actual, expected, pixels=0.02):
+    np.testing.assert_allclose(actual, expected, atol=pixels)
+
+
+def without(*ids):
+    return {id_: span for id_, span in FIRST.items() if id_ not in ids}
+
+
+def with_model(world, number=1):
+    ProjectState(model=number).write(world.project.folder.path)
+    world.project.folder.model(number).mkdir(parents=True)
+    return world.settle(kind="open")
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from popcat.core import boxes
-from tests.backend.review.conftest import MISSED, OBJECTS
-from tests.backend.review.test_video_edits import FIRST, close, without
+from tests.backend.review.conftest import FIRST, MISSED, OBJECTS, close, without
 from tests.backend.review.world import box_of, labels, spans
 
 

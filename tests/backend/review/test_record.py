@@ -8,9 +8,8 @@ from popcat_backend.review.training import reviewed_videos
 from popcat_backend.storage.records import TaskState
 
 from popcat import InputError
-from tests.backend.review.conftest import MISSED, OBJECTS
+from tests.backend.review.conftest import FIRST, MISSED, OBJECTS, WHOLE, close, without
 from tests.backend.review.memory_studio import now
-from tests.backend.review.test_video_edits import FIRST, WHOLE, close, without
 from tests.backend.review.world import box_of, labels, spans
 
 

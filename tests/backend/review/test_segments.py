@@ -6,8 +6,7 @@ from popcat_backend.jobs.sync import forget_tasks
 from popcat_backend.review.segments import plan_segments
 
 from popcat import InputError, Tracks
-from tests.backend.review.conftest import cat
-from tests.backend.review.test_video_edits import close
+from tests.backend.review.conftest import cat, close
 from tests.backend.review.world import box_of, film, labels, spans
 from tests.clips import moving
 
