@@ -268,9 +268,10 @@ def test_pictures_that_a_slow_player_skips_go_with_the_box_beside_them(make_worl
     assert spans(world.exported().tracks) == FIRST | {1: (1, 51, 51)}
 
 
-@pytest.mark.parametrize(("score", "last_frame"), [(0.9, 60), (0.5, 30)])
+@pytest.mark.parametrize(("score", "last_frame"), [(0.9, 50), (0.5, 30)])
 def test_a_new_model_adds_to_a_reviewed_track_only_what_it_sees_clearly(world, score, last_frame):
-    world.detections = Tracks.concat([OBJECTS, cat(5, range(30, 60), (30, 165), score=score)])
-    world.open().drag(1, 81, box_of(OBJECTS, 1, 81) + np.array([0, 0, 14, 14])).submit()
-    assert world.settle().trainings == 2
-    assert spans(world.predicted())[5] == (1, last_frame, last_frame)
+    editor = world.open()
+    editor.draw(50, box_of(MISSED, 7, 50))
+    editor.submit()
+    world.detections = Tracks.concat([OBJECTS, MISSED, cat(5, range(30, 50), (30, 165), score=score)])
+    assert spans(world.settle().predicted()) == FIRST | {5: (1, last_frame, last_frame), 7: WHOLE}
