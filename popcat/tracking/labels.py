@@ -142,9 +142,12 @@ def _is_clear(found: _Found) -> Array:
     What people leave stays. So if each new model added its guesses, a result would gather the mistakes of them all.
     """
     rows, clear = found.boxes, np.zeros(len(found.boxes), bool)
-    usual = np.median(rows.scores) if len(rows) else 0
+    least = CLEAR_SHARE * np.median(rows.scores) if len(rows) else 0
     for stretch in stretches(rows, found.claims < 0):
-        clear[stretch] = rows.scores[stretch].mean() >= CLEAR_SHARE * usual
+        firm = np.flatnonzero(rows.scores[stretch] >= least)
+        if len(firm) >= SHORTEST:
+            without_faint_ends = stretch[firm[0] : firm[-1] + 1]
+            clear[without_faint_ends] = rows.scores[without_faint_ends].mean() >= least
     return clear
 
 

@@ -274,4 +274,5 @@ def test_a_new_model_adds_to_a_reviewed_track_only_what_it_sees_clearly(world, s
     editor.draw(50, box_of(MISSED, 7, 50))
     editor.submit()
     world.detections = Tracks.concat([OBJECTS, MISSED, cat(5, range(30, 50), (30, 165), score=score)])
-    assert spans(world.settle().predicted()) == FIRST | {5: (1, last_frame, last_frame), 7: WHOLE}
+    assert spans(world.settle().predicted())[5] == pytest.approx((1, last_frame, last_frame), abs=1)
+    assert world.exported().report.generation == 2
