@@ -64,13 +64,10 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     brackets = visible[visible.classes == 2]
     for id_ in set(before.ids[matching_rows(before, clip.truth[clip.truth.classes == 2]) >= 0]):
         regions.pop(f"track-{id_}", None)
-    spans = {
-        id_: (rows.frames[0], rows.frames[-1])
-        for id_, rows in before.by_id()
-        if f"track-{id_}" in regions and id_ != moved_id
-    }
-    early, late = min(spans, key=lambda id_: spans[id_][1]), max(spans, key=lambda id_: spans[id_][0])
-    regions[f"track-{late}"]["meta"]["text"] = [f"track {early}"]
+    others = {id_: rows for id_, rows in before.by_id() if f"track-{id_}" in regions and id_ != moved_id}
+    split = max(others, key=lambda id_: len(others[id_]))
+    middle = int(np.median(others[split].frames))
+    regions[f"track-{split}"]["meta"]["text"] = [f"split {middle + 1}"]
     submit(
         project,
         task,
@@ -83,8 +80,8 @@ def test_from_a_seed_to_a_video_that_needs_none(stack, clip, tmp_path):
     errors = [scores.fp + scores.fn for scores in (score(rows, truth).overall for rows in (before, after))]
     assert errors[1] < errors[0] * 0.7
     assert len(brackets) and (matching_rows(Tracks.concat([gear, brackets]), after, 0.99) >= 0).all()
-    assert after.ids[matching_rows(gear, after)[0]] == moved_id and false not in after.ids and late not in after.ids
-    assert after[after.ids == early].frames.max() == spans[late][1]
+    assert after.ids[matching_rows(gear, after)[0]] == moved_id and false not in after.ids
+    assert after[after.ids == split].frames.max() == middle - 1
     assert [prediction["id"] for prediction in predictions(project, task)] == [first["id"]]
 
     submit(project, task, second["result"], done=True)
@@ -213,7 +210,7 @@ def test_a_ready_made_detector_pre_annotates_with_the_configs_labels(stack, tmp_
     people = cv2.resize(cv2.imread(str(files("ultralytics") / "assets" / "bus.jpg")), (216, 288))
     write_video(tmp_path / "people.mp4", [people] * 2, 30)
     task = upload(project, tmp_path / "people.mp4")
-    stack.wait_for(project, task, "waiting for boxes")
+    stack.wait_for(project, task, "labelling starts")
     project.api.get(f"/api/tasks/{task}/")
     stack.wait_for(project, task)
     stack.settle()

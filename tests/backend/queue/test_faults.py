@@ -188,8 +188,8 @@ def test_a_job_that_cannot_even_set_its_status_ends_and_is_listed(team):
     (project.folder.task(task) / TaskState.file_name).write_text("{")
     team.backlog.submit(work := Work("label", project.id, task), "seeds")
     team.settle()
-    assert team.started(project) == 1 and "state.json" in team.backlog.causes()[work]
     TaskState().write(project.folder.task(task))
+    assert team.started(project) == 1 and "a.mp4 cannot be fetched" in team.backlog.causes()[work]
 
 
 def test_cancel_and_retry(team, tiny):

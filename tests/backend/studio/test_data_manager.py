@@ -12,5 +12,6 @@ def test_the_video_and_its_status_fit_a_small_window(scripted, studio, clip):
         page.goto(f"{studio.url}/projects/{project.id}/data")
         status = page.get_by_text("POPCat: waiting for boxes").bounding_box()
         titles = page.locator(".lsf-table-head").inner_text().split()
-    assert [title for title in titles if title not in ("vid", "str")] == ["ID", "video", "status"]  # Less their types.
+    types = ("vid", "str")
+    assert [title for title in titles if title not in types] == ["ID", "Prediction", "score", "video", "status"]
     assert status["x"] + status["width"] <= 1280
