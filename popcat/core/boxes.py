@@ -20,6 +20,11 @@ def from_centres(centres_xy: Array, sizes_wh: Array) -> Array:
     return np.concatenate([centres_xy - sizes_wh / 2, centres_xy + sizes_wh / 2], axis=-1)
 
 
+def grown(xyxy: Array, factor: float) -> Array:
+    """Each box at this many times its width and height, about the same centre."""
+    return from_centres(centres(xyxy), sizes(xyxy) * factor)
+
+
 def centres(xyxy: Array) -> Array:
     return (xyxy[..., :2] + xyxy[..., 2:]) / 2
 

@@ -39,6 +39,14 @@ def matching_rows_by_id(found: Tracks, other: Tracks, least: float = SAME_PLACE)
     return matches
 
 
+def covered_share(found: Tracks, other: Tracks) -> Array:
+    """For each row of `found`, the greatest share of its box that one box of `other` covers on the same frame."""
+    shares = np.zeros(len(found), np.float32)
+    for ours, theirs in shared_frames(found, other):
+        shares[ours] = boxes.coverage(found.xyxy[ours], other.xyxy[theirs]).max(axis=1)
+    return shares
+
+
 def shared_frames(first: Tracks, second: Tracks) -> Iterator[tuple[Array, Array]]:
     """For each frame on which both have boxes, the rows of each."""
     orders = [np.argsort(tracks.frames, kind="stable") for tracks in (first, second)]

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from popcat.core import boxes
-from popcat.core.matching import matching_rows
+from popcat.core.matching import covered_share, matching_rows
 from popcat.core.tracks import Tracks
 from popcat.errors import InputError
 from popcat.formats.box_files import in_use, read_boxes
@@ -26,14 +24,8 @@ class Truth:
 
     def scored_part(self, found: Tracks) -> Tracks:
         """Without the boxes that match no object and lie mostly in an ignore region."""
-        kept = np.ones(len(found), bool)
-        unmatched = np.flatnonzero(matching_rows(found, self.objects, MATCH_IOU) < 0)
-        unmatched = unmatched[np.argsort(found.frames[unmatched])]
-        frames = found.frames[unmatched]
-        for frame, regions in self.ignored.by_frame():
-            rows = unmatched[slice(*frames.searchsorted([frame, frame + 1]))]
-            kept[rows] = boxes.coverage(found.xyxy[rows], regions.xyxy).max(axis=1) <= 0.5
-        return found[kept]
+        matched = matching_rows(found, self.objects, MATCH_IOU) >= 0
+        return found[matched | (covered_share(found, self.ignored) <= 0.5)]
 
 
 def read_truth(path: Path | str, masks: Path | None = None, open_video: Callable[[], Video] | None = None) -> Truth:

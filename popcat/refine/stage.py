@@ -99,7 +99,7 @@ class Refiner:
         if self.segmenter is None or not len(rows):
             return objects, chosen
         rough = objects[chosen]
-        grown = boxes.from_centres(boxes.centres(rough.xyxy), boxes.sizes(rough.xyxy) * PROMPT_GROWTH)
+        grown = boxes.grown(rough.xyxy, PROMPT_GROWTH)
         outlined = outline(self.video, rough.changed(xyxy=grown), self.segmenter, advance)
         fitted = fit_boxes(outlined.changed(xyxy=rough.xyxy), self.style)
         return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]

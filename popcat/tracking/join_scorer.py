@@ -89,8 +89,7 @@ class JoinScorer:
         tip, inner = np.array([rows[[0, -1]] for rows in near]).T
         xyxy, span = found.xyxy[tip], found.frames[inner] - found.frames[tip]
         support = np.array([self.clearness[rows].sum() for rows in far])
-        grown = boxes.from_centres(boxes.centres(xyxy), boxes.sizes(xyxy) * NEAR_EDGE)
-        at_edge = boxes.share_inside(grown, seen.size_wh) < 0.99
+        at_edge = boxes.share_inside(boxes.grown(xyxy, NEAR_EDGE), seen.size_wh) < 0.99
         beyond = xyxy + np.tile(boxes.centres(xyxy) - boxes.centres(found.xyxy[inner]), 2)
         return Ends(
             frame=found.frames[tip],

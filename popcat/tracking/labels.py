@@ -6,7 +6,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows, neighbours_in_time, shared_frames, stretches, taken
+from popcat.core.matching import covered_share, matching_rows, neighbours_in_time, stretches, taken
 from popcat.core.tracks import NO_ID, Provenance, Tracks
 from popcat.corrections.edits import Shown
 from popcat.corrections.fragments import fragments_of
@@ -157,7 +157,7 @@ def _are_objects(found: _Found, rest: Array, held: Tracks, said: Said) -> Array:
     unseen = rest & ~np.isin(rows.ids, rows.ids[found.last_ids != NO_ID])
     # A fix moves a track off its detections, which must not come back as another object.
     doubles = unseen & said.has_seen(rows.frames, 0)
-    doubles[doubles] = _overlapping(rows[doubles], held)
+    doubles[doubles] = covered_share(rows[doubles], held) >= DOUBLE
 
     def in_its_track(marked: Array) -> Array:
         return np.bincount(rows.ids, marked)[rows.ids]
@@ -166,13 +166,6 @@ def _are_objects(found: _Found, rest: Array, held: Tracks, said: Said) -> Array:
     is_double = in_its_track(doubles) > in_its_track(rest) / 2
     deleted = said.rejected[np.isin(said.rejected.ids, list(said.deleted))]
     return rest & ~is_scrap & ~is_double & ~np.isin(rows.ids, fragments_of(deleted, rows[unseen]))
-
-
-def _overlapping(rows: Tracks, others: Tracks) -> Array:
-    overlapping = np.zeros(len(rows), bool)
-    for ours, theirs in shared_frames(rows, others):
-        overlapping[ours] = boxes.coverage(rows.xyxy[ours], others.xyxy[theirs]).max(axis=1) >= DOUBLE
-    return overlapping
 
 
 def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:

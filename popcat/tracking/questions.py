@@ -12,7 +12,7 @@ from scipy.ndimage import median_filter
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows, nearest_in_time, shared_frames, stretches, taken
+from popcat.core.matching import covered_share, matching_rows, nearest_in_time, shared_frames, stretches, taken
 from popcat.core.tracks import Tracks
 from popcat.corrections import fixes
 from popcat.corrections.said import Said
@@ -174,7 +174,7 @@ def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]
     firsts, lasts = tracks[ends[:, 0]], tracks[ends[:, 1]]
 
     def is_sudden(ends: Tracks, direction: int) -> Array:
-        roomy = boxes.from_centres(boxes.centres(ends.xyxy), 1.5 * boxes.sizes(ends.xyxy))
+        roomy = boxes.grown(ends.xyxy, 1.5)
         beyond = ends.changed(frames=ends.frames + direction * LOOK_AHEAD)
         in_video = (beyond.frames >= 0) & (beyond.frames < frame_count)
         return (
@@ -207,11 +207,8 @@ def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]
 
 def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterator[_Doubt]:
     """Detections that last, lie on no track, and were not removed by a person."""
-    found, apart = left_out.boxes, ~left_out.carried
-    others = Tracks.concat([tracks, said.rejected])
-    for ours, theirs in shared_frames(found, others):
-        apart[ours] &= boxes.coverage(found.xyxy[ours], others.xyxy[theirs]).max(axis=1) < 0.5
-    left_out = left_out.only(apart)
+    apart = covered_share(left_out.boxes, Tracks.concat([tracks, said.rejected])) < 0.5
+    left_out = left_out.only(apart & ~left_out.carried)
     found, stride = left_out.boxes, (np.ptp(left_out.frames) + 1) / len(left_out.frames)
     pieces = [rows for rows in link(left_out) if len(rows) >= 3]
     counts = np.bincount(found.frames[np.concatenate([np.zeros(0, int), *pieces])])

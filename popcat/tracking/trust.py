@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows, shared_frames, taken
+from popcat.core.matching import covered_share, matching_rows, taken
 from popcat.core.sampling import spread
 from popcat.core.tracks import Tracks
 from popcat.corrections.said import FIXED, Said
@@ -76,8 +75,4 @@ def _borne_out(tracks: Tracks, detected: Tracks, said: Said) -> Array:
 
 def _without_a_box(detected: Tracks, tracks: Tracks, rejected: Tracks) -> Tracks:
     """What a person has removed is not missing."""
-    apart = np.ones(len(detected), bool)
-    for others in (tracks, rejected):
-        for ours, theirs in shared_frames(detected, others):
-            apart[ours] &= boxes.coverage(detected.xyxy[ours], others.xyxy[theirs]).max(axis=1) < COVERED
-    return detected[apart]
+    return detected[np.maximum(covered_share(detected, tracks), covered_share(detected, rejected)) < COVERED]

@@ -8,7 +8,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows
+from popcat.core.matching import covered_share, matching_rows
 from popcat.core.sampling import fully_visible, spread
 from popcat.core.tracks import Tracks
 from popcat.detect.observations import Observations
@@ -58,7 +58,7 @@ def from_tracks(
 
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, *(seen.boxes[rows] for rows in pieces)])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
-    unknown = doubtful[_apart(doubtful, objects)]
+    unknown = doubtful[covered_share(doubtful, objects) < WITHIN]
     # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end,
     # except in a cluster: there SAM takes neighbours for one object, and only the tracks keep them apart.
     edges = np.where(cut | _in_cluster(objects), 1, 1 - refiner.style.trust)
@@ -80,7 +80,7 @@ def _vouched_for(
     seen: Observations, pieces: list[Array], firm: Tracks, pictures: dict[int, Array], look_alikes: LookAlikes
 ) -> list[Tracks]:
     """Boxes on `pictures` that the detector is unsure of, and that look like the drawn objects all the same."""
-    apart, pictured = _apart(seen.boxes, firm), np.isin(seen.boxes.frames, list(pictures))
+    apart, pictured = covered_share(seen.boxes, firm) < WITHIN, np.isin(seen.boxes.frames, list(pictures))
     long = [rows[apart[rows]] for rows in pieces if apart[rows].sum() >= FIRM_LENGTH]
     likeliest = sorted((rows for rows in long if pictured[rows].any()), key=lambda rows: -seen.boxes.scores[rows].sum())
     vouched = []
@@ -91,15 +91,6 @@ def _vouched_for(
         if look_alikes.holds_one(picture, best.scaled(np.divide(picture.shape[1::-1], seen.size_wh))):
             vouched.append(piece)
     return vouched
-
-
-def _apart(found: Tracks, objects: Tracks) -> Array:
-    """Which boxes do not lie mostly within one of `objects`."""
-    apart = np.ones(len(found), bool)
-    for frame, rows in objects.by_frame():
-        here = found.frames == frame
-        apart[here] = boxes.coverage(found.xyxy[here], rows.xyxy).max(axis=1) < WITHIN
-    return apart
 
 
 def _in_cluster(objects: Tracks) -> Array:
