@@ -14,7 +14,7 @@ from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
 from popcat.detect.protocol import LOWEST_SCORE
 from popcat.detect.suppress import winners
-from popcat.models import yolo
+from popcat.models import trunk, yolo
 from popcat.models.device import half_precision
 from popcat.models.model import Model
 from popcat.video.base import resized
@@ -27,11 +27,11 @@ Engine = Callable[[Array], list[list[Array]]]
 
 
 def torch_engine(network: yolo.Network, device: torch.device) -> Engine:
-    fused = yolo.Inference(network).to(device).to(memory_format=torch.channels_last)
+    features_of, rest = trunk.split(yolo.for_inference(network).to(device, memory_format=torch.channels_last), device)
 
     def run(pictures: Array) -> list[list[Array]]:
         with torch.inference_mode(), half_precision(device):
-            outputs = fused(torch.from_numpy(pictures).to(device))
+            outputs = yolo.raw_outputs(rest(features_of(pictures)))
         arrays = [output.float().cpu().numpy() for output in outputs]
         return [list(each) for each in zip(*arrays, strict=True)]
 

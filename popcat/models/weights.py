@@ -19,6 +19,11 @@ PROBE_SECONDS = 5  # A firewall may drop the request, and a person is waiting.
 ASK_AGAIN_SECONDS = 24 * 3600
 
 
+def own_folder() -> Path:
+    """For what POPCat keeps beside the hub's cache. All of it can be made again."""
+    return Path(constants.HF_HOME) / "popcat"
+
+
 def cached(repository: str, name: str = TENSORS) -> Path | None:
     path = try_to_load_from_cache(repository, name)
     return Path(path) if isinstance(path, str) else None
@@ -40,7 +45,7 @@ def fetch_optional(repository: str, name: str, *, insist: bool = False) -> Path:
     """For weights that a job can do without: wait only briefly, and after a failure do not ask again for a day."""
     if insist or cached(repository, name):
         return fetch(repository, name)
-    failure = Path(constants.HF_HOME) / "popcat" / f"{name}.unavailable"
+    failure = own_folder() / f"{name}.unavailable"
     if failure.exists() and time.time() - failure.stat().st_mtime < ASK_AGAIN_SECONDS:
         raise WeightsError(f"The weights {repository} could not be downloaded at the last try.")
     try:

@@ -1,9 +1,9 @@
 """Everything that touches Ultralytics: building, loading and saving its networks, and their losses."""
 
+import math
 import os
 import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -48,17 +48,19 @@ _TRUNK = [
 _NECK = [
     [4, 1, "Conv", [64, 1]],
     [-1, 1, "Conv", [64, 3, 2]],
-    [-1, 1, "Conv", [64, 3]],  # 7: large objects
+    [-1, 1, "Conv", [64, 3]],  # 7: stride 32
     [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
     [[-1, 5], 1, "Concat", [1]],
-    [-1, 1, "Conv", [64, 3]],  # 10: medium objects
+    [-1, 1, "Conv", [64, 3]],  # 10: stride 16
     [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
     [2, 1, "Conv", [32, 3, 2]],
     [[11, 12, 3], 1, "Concat", [1]],
     [-1, 1, "Conv", [64, 1]],
-    [-1, 1, "Conv", [64, 3]],  # 15: small objects, and masks
+    [-1, 1, "Conv", [64, 3]],  # 15: stride 8
 ]
-_LEVELS = [15, 10, 7]
+# One head, on the finest level: the pyramid brings every object to its sizes, and so each example teaches all of it.
+_LEVELS = [15]
+FIRST_REACH = 2.0  # Cells from an anchor to its box's edge, before training. Ultralytics' 7.5 never fits a tiny object.
 
 
 def _own_layout(masks: bool) -> dict[str, Any]:
@@ -77,6 +79,8 @@ def new_network(class_names: Sequence[str], masks: bool) -> Network:
     named = ((*key.split(".", 1), tensor) for key, tensor in load_file(weights.fetch(weights.TRUNK)).items())
     trunk.load_state_dict({f"{position[part]}.{rest}": tensor for part, rest, tensor in named if part in position})
     _restore_epsilon(network)
+    head = network.model[-1]
+    head.cv2[0][-1].bias.data.copy_(-torch.arange(head.reg_max).repeat(4) * math.log(1 + 1 / FIRST_REACH))
     return network
 
 
@@ -173,46 +177,26 @@ def as_input(pictures: torch.Tensor) -> torch.Tensor:
     return pictures.flip(-1).permute(0, 3, 1, 2) / 255
 
 
-class Inference(nn.Module):
-    """A fused copy of a network, from pictures to its head's raw outputs. Only likely anchors need decoding.
+def for_inference(network: Network) -> Network:
+    """A fused copy, whose head gives its raw outputs. Only likely anchors need decoding."""
+    network = deepcopy(network).float().eval().requires_grad_(False)
+    head = network.model[-1]
+    if getattr(head, "one2one_cv2", None) is not None:
+        head.end2end = False
+    network.fuse(verbose=False)
+    head.training = True
+    return network
 
-    Returns class logits (N, classes, anchors) and box distances (N, 4 * bins, anchors); for segmentation also mask
-    coefficients (N, masks, anchors) and prototypes (N, masks, H / 4, W / 4).
+
+def raw_outputs(outputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
+    """Class logits (N, classes, anchors) and box distances (N, 4 * bins, anchors).
+
+    For segmentation, also mask coefficients (N, masks, anchors) and prototypes (N, masks, H / 4, W / 4).
     """
-
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = deepcopy(network).float().eval().requires_grad_(False)
-        head = self.network.model[-1]
-        if getattr(head, "one2one_cv2", None) is not None:
-            head.end2end = False
-        self.network.fuse(verbose=False)
-        for layer in frozen_layers(self.network)[1:]:
-            _fuse_resnet(layer.m)
-        head.training = True
-
-    def forward(self, pictures: torch.Tensor) -> list[torch.Tensor]:
-        outputs = self.network(as_input(pictures))
-        return [outputs[name] for name in ("scores", "boxes", "mask_coefficient", "proto") if name in outputs]
+    return [outputs[name] for name in ("scores", "boxes", "mask_coefficient", "proto") if name in outputs]
 
 
-@contextmanager
-def quick_trunk(network: Network, dtype: torch.dtype) -> Iterator[None]:
-    """While training, a frozen trunk is replaced by a fused copy of itself at this precision."""
-    layers = frozen_layers(network)[1:]
-    originals = [layer.m for layer in layers]
-    for layer in layers:
-        layer.m = deepcopy(layer.m).eval()
-        _fuse_resnet(layer.m)
-        layer.m.requires_grad_(False).to(dtype=dtype, memory_format=torch.channels_last)
-    try:
-        yield
-    finally:
-        for layer, original in zip(layers, originals, strict=True):
-            layer.m = original
-
-
-def _fuse_resnet(trunk: nn.Sequential) -> None:
+def fuse_resnet(trunk: nn.Sequential) -> None:
     pairs = [(trunk, "0", "1")]
     for block in (module for module in trunk.modules() if isinstance(module, BasicBlock)):
         pairs += [(block, "conv1", "bn1"), (block, "conv2", "bn2")]

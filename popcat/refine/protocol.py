@@ -1,29 +1,33 @@
-"""What refinement needs of a segmenter."""
+"""What refinement needs of a segmenter. Pictures are BGR, and their sides are multiples of `STEP`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from popcat.core.boxes import Array
 
-SIDE = 1024  # Both SAMs take a square picture of this size.
-LOGIT_STRIDE = 4  # And answer with masks this many times smaller.
+SIDE = 1024  # Both SAMs were trained on square pictures of this size.
+STEP = 32  # Their coarsest grid.
+LOGIT_STRIDE = 4  # They answer with masks this many times smaller than the picture.
+TILE = 224  # A tile's longer side. Its mask is then about the size at which the detector sees an object.
 PROMPT_BATCH = 50  # The paper's batch, which keeps SAM ViT-H within 12 GB.
 
-# Points (N, 2) to three masks for each, from a part to a whole: logits (N, 3, 256, 256), and estimated IoUs (N, 3).
+# Points (N, 2) to three masks for each, from a part to a whole: logits (N, 3, H / 4, W / 4), and estimated IoUs (N, 3).
 PointPrompt = Callable[[Array], tuple[Array, Array]]
 
 
 class Segmenter(Protocol):
     weights: str
 
-    def segment(self, picture: Array, xyxy: Array) -> Iterator[tuple[Array, float]]:
-        """Encode one BGR picture of `SIDE` by `SIDE`, then prompt with boxes (N, 4), `PROMPT_BATCH` at a time.
+    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[tuple[Array, float]]:
+        """Prompt each tile with its one box. Tiles of one shape are quickest when they follow each other.
 
-        Yields, for each box, mask logits (256, 256) float32 that span exactly the picture, and the model's own
-        estimate of that mask's IoU.
+        Yields, for each, float32 mask logits that span exactly the tile, and the model's own estimate of their IoU.
         """
         ...
 
-    def point_prompt(self, picture: Array) -> PointPrompt:
-        """Encode one such picture, which can then be prompted with points any number of times."""
+    def point_prompt(self, picture: Array, reach: float, /) -> PointPrompt:
+        """Encode one picture of up to `SIDE` by `SIDE`, which can then be prompted with points any number of times.
+
+        No mask is wanted that goes further than `reach` pixels from its point.
+        """
         ...

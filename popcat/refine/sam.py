@@ -2,9 +2,10 @@
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -14,8 +15,9 @@ from popcat.core.boxes import Array
 from popcat.errors import InputError
 from popcat.models import weights
 from popcat.models.device import half_precision
-from popcat.refine.protocol import PROMPT_BATCH, PointPrompt
+from popcat.refine.protocol import LOGIT_STRIDE, SIDE, PointPrompt
 
+_CORNERS = np.indices((4, 4)).T.reshape(-1, 2) * SIDE // 4
 _SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 # The hub's copy uses the names of `transformers`. In order.
 _RENAMES = (
@@ -68,27 +70,41 @@ class Sam:
         self.network = network.to(device).eval()
 
     @torch.inference_mode()
-    def segment(self, picture: Array, xyxy: Array) -> Iterator[tuple[Array, float]]:
-        predictor = self._encode(picture)
-        for prompts in torch.from_numpy(xyxy).float().to(self.device).split(PROMPT_BATCH):
+    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[tuple[Array, float]]:
+        """Encoding costs the same whatever the square holds, so tiles lie side by side in it."""
+        for start in range(0, len(tiles), len(_CORNERS)):
+            batch = tiles[start : start + len(_CORNERS)]
+            corners = _CORNERS[: len(batch)]
+            predictor = self._encode(batch, corners)
+            prompts = torch.from_numpy(xyxy[start : start + len(batch)] + np.tile(corners, 2)).float().to(self.device)
             _, scores, logits = predictor.predict_torch(None, None, prompts, multimask_output=False)
-            yield from zip(logits[:, 0].cpu().numpy(), scores[:, 0].tolist(), strict=True)
+            for tile, corner, own, score in zip(batch, corners, logits[:, 0], scores[:, 0].tolist(), strict=True):
+                yield _under(own, corner, tile), score
 
-    def point_prompt(self, picture: Array) -> PointPrompt:
-        predictor = self._encode(picture)
+    def point_prompt(self, picture: Array, _reach: float, /) -> PointPrompt:
+        predictor = self._encode([picture], _CORNERS[:1])
 
         @torch.inference_mode()
         def prompt(points_xy: Array) -> tuple[Array, Array]:
             points = torch.from_numpy(points_xy).float().to(self.device)[:, None]
             _, scores, logits = predictor.predict_torch(points, torch.ones_like(points[..., 0]), multimask_output=True)
-            return logits.cpu().numpy(), scores.cpu().numpy()
+            return _under(logits, _CORNERS[0], picture), scores.cpu().numpy()
 
         return prompt
 
     @torch.inference_mode()
-    def _encode(self, picture: Array) -> SamPredictor:
+    def _encode(self, pictures: Sequence[Array], corners: Array) -> SamPredictor:
+        square = np.zeros((SIDE, SIDE, 3), np.uint8)
+        for picture, (x, y) in zip(pictures, corners, strict=True):
+            square[y : y + picture.shape[0], x : x + picture.shape[1]] = picture
         predictor = SamPredictor(self.network)
         with half_precision(self.device):
-            predictor.set_image(picture, "BGR")
+            predictor.set_image(square, "BGR")
         predictor.features = predictor.features.float()
         return predictor
+
+
+def _under(logits: torch.Tensor, corner_xy: Array, picture: Array) -> Array:
+    """The part of the square's logits that belongs to a picture in it."""
+    (x, y), (height, width) = corner_xy // LOGIT_STRIDE, np.array(picture.shape[:2]) // LOGIT_STRIDE
+    return logits[..., y : y + height, x : x + width].cpu().numpy()

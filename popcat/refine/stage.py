@@ -12,14 +12,14 @@ from popcat.corrections.guidance import Guidance
 from popcat.models.device import choose_device
 from popcat.progress import Advance, Progress
 from popcat.refine.choose import choose_segmenter
-from popcat.refine.mosaic import outline_objects
 from popcat.refine.protocol import Segmenter
+from popcat.refine.tiles import outline_objects
 from popcat.settings import Settings
 from popcat.video import Video
 
 SEED_OUTLINES = 64  # More would add time, and teach the mask head little.
-MOST_TIGHTENED = 256  # About a minute of SAM on a CPU.
-REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already: one encoding.
+MOST_TIGHTENED = 256  # About half a minute of SAM on a CPU.
+REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already.
 LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
 LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
 LEAST_CONFIDENCE = 0.5  # SAM's own estimate of its mask's IoU. Below this, it expects to be more wrong than right.

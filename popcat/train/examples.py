@@ -78,6 +78,11 @@ def turns_freely(polygons: list[Array]) -> bool:
     return bool(abs(axes.real.mean()) < max(LEAST_ALIGNED, LEAST_ALIGNED_SHARE * np.abs(axes).mean()))
 
 
+def in_class_without_outlines(objects: Tracks) -> Array:
+    """Those are cut out as plain boxes. A class that is never pasted is hardly learnt, if it is rare."""
+    return ~np.isin(objects.classes, objects.classes[objects.has_polygon])
+
+
 def gather(
     pictures: Iterable[tuple[int, Array]],
     video: Timeline,

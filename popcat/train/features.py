@@ -10,6 +10,7 @@ from torchvision.transforms.functional import normalize
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.models import weights, yolo
+from popcat.models.attention import attend
 from popcat.models.device import fast_dtype
 from popcat.video.base import resized
 
@@ -51,11 +52,19 @@ def kind_of(vectors: Array) -> Array:
     return mean / max(np.median(vectors @ mean), 1e-6)
 
 
+def _attention(
+    _layer: object, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: object, **__: object
+) -> tuple[torch.Tensor, None]:
+    return attend(query, key, value).transpose(1, 2).contiguous(), None
+
+
 class Dino:
     def __init__(self, device: torch.device) -> None:
-        from transformers import Dinov2Model  # It takes seconds to import.
+        from transformers import AttentionInterface, Dinov2Model  # It takes seconds to import.
 
-        self.network = weights.load_transformer(Dinov2Model, weights.DINO).to(device, fast_dtype(device))
+        AttentionInterface.register("popcat", _attention)
+        network = weights.load_transformer(Dinov2Model, weights.DINO, attn_implementation="popcat")
+        self.network = network.to(device, fast_dtype(device))
 
     @torch.inference_mode()
     def patches(self, picture: Array, count: float) -> Patches:

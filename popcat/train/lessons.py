@@ -8,13 +8,13 @@ from popcat.corrections.guidance import Guidance
 from popcat.progress import Advance
 from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
-from popcat.train.examples import Examples, gather
+from popcat.train.examples import Examples, gather, in_class_without_outlines
 from popcat.video import Video
 
 DRAWN_FRAMES = 24  # They share a third of the crops, so more would each be seen only a few times.
 DRAWN_CUTOUTS = 200  # As many as a few hundred steps can paste often.
-PROPAGATED_FRAMES = 4  # For each seed frame. They lie within a second of it, and more would be near copies.
-PROPAGATED_OUTLINES = 16  # One of SAM's mosaics.
+PROPAGATED_FRAMES = 3  # For each seed frame. They lie within a second of it, and more would be near copies.
+PROPAGATED_OUTLINES = 16  # They are near copies of the seeds, so a few will do.
 HELD = 0.7  # A propagated frame is used while this share of the seeds is trusted on it. Later it is mostly unknown.
 
 
@@ -24,7 +24,7 @@ def from_seeds(video: Video, size_wh: tuple[int, int], guidance: Guidance) -> Ex
     rest = previous[np.isin(previous.frames, seeds.frames)]
     objects = Tracks.concat([seeds, rest.without_polygons()])
     frames = spread(complete_frames(objects), DRAWN_FRAMES)
-    cut = seeds.has_polygon if seeds.has_polygon.any() else np.ones(len(seeds), bool)
+    cut = seeds.has_polygon | in_class_without_outlines(seeds)
     cut = np.isin(np.arange(len(objects)), spread(np.flatnonzero(cut), DRAWN_CUTOUTS))
     pictures = video.frames([*frames, *objects.frames[cut]], size_wh)
     return gather(pictures, video, objects, frames=frames, cut=cut, drawn=True)

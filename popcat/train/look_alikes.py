@@ -16,7 +16,7 @@ from popcat.core.tracks import Tracks
 from popcat.train.examples import Examples, TrainingFrame
 from popcat.train.features import PATCH, Dino, Patches, kind_of
 
-MOST_PATCHES = 1200  # Under half a second a picture on one core. Areas need no finer grid.
+MOST_PATCHES = 800  # A quarter of a second a picture on one core. Areas need no finer grid.
 STUDIED_FRAMES = 6  # Drawn frames that the kinds are learnt from: a mean settles long before that.
 # Shares of the drawn objects' own likeness. An area reaches as far as the first, if its best patch has the second.
 ALIKE, SURELY_ALIKE = 0.55, 0.75

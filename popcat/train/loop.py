@@ -7,7 +7,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from popcat.core.prefetch import prefetch
-from popcat.models import yolo
+from popcat.models import trunk, yolo
 from popcat.models.device import choose_device, fast_dtype, half_precision
 from popcat.progress import Advance
 from popcat.settings import Settings
@@ -53,21 +53,25 @@ def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devi
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0, "peak": BIAS_RATE},
     ]
     adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.Loss(network)
-    with yolo.quick_trunk(network, fast_dtype(device)):
-        for step, batch in enumerate(prefetch(batches.next() for _ in range(steps))):
-            done = (step + 0.5) / steps
-            share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 if frozen else WHOLE_NETWORK)
-            for group in adam.param_groups:
-                group["lr"] = group["peak"] * share
-            targets = {name: tensor.to(device) for name, tensor in batch.items()}
-            with half_precision(device):
-                outputs = network(yolo.as_input(targets["img"]))
-            loss_of(tree_map_only(torch.Tensor, torch.Tensor.float, outputs), targets).backward()
-            torch.nn.utils.clip_grad_norm_(trained, 10, foreach=True)
-            adam.step()
-            muon.step(KERNEL_RATE * share)
-            network.zero_grad()
-            advance((step + 1) / steps)
+    features_of, rest = trunk.split(network, device)
+
+    def next_batch() -> tuple[object, dict[str, torch.Tensor]]:
+        batch = batches.next()
+        return features_of(batch.pop("img").numpy()), {name: tensor.to(device) for name, tensor in batch.items()}
+
+    for step, (features, targets) in enumerate(prefetch(next_batch() for _ in range(steps))):
+        done = (step + 0.5) / steps
+        share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 if frozen else WHOLE_NETWORK)
+        for group in adam.param_groups:
+            group["lr"] = group["peak"] * share
+        with half_precision(device):
+            outputs = rest(features)
+        loss_of(tree_map_only(torch.Tensor, torch.Tensor.float, outputs), targets).backward()
+        torch.nn.utils.clip_grad_norm_(trained, 10, foreach=True)
+        adam.step()
+        muon.step(KERNEL_RATE * share)
+        network.zero_grad()
+        advance((step + 1) / steps)
     network.eval()
 
 

@@ -24,7 +24,7 @@ from popcat.refine.choose import choose_segmenter
 from popcat.runs.folder import Run, read_run, staged
 from popcat.settings import Settings
 from popcat.train import motion
-from popcat.train.examples import Examples, gather
+from popcat.train.examples import Examples, gather, in_class_without_outlines
 from popcat.train.excerpt import Excerpt, LabelledVideo, write_excerpt
 from popcat.train.loop import trained_copy
 from popcat.train.scale import frame_side_for
@@ -34,7 +34,7 @@ from popcat.train.survey import box_detector, survey
 MOST_FRAMES = 240
 MOST_PIXELS = MOST_FRAMES * 1280 * 720  # Of all training frames together: 0.7 GB.
 MOST_CUTOUTS = 2000  # Some tens of megabytes. The longest training pastes each a dozen times or so.
-OUTLINES = 128  # By SAM, shared between the videos. Each gets one mosaic at least.
+OUTLINES = 128  # By SAM, shared between the videos. Each gets a few at least.
 FEWEST_OUTLINES = 16
 LONGEST_TRAINING = 4  # In runs of `steps`. It grows with the root of the number of videos.
 SURVEYED = 3  # Videos on which it is seen whether flow can stand in for most detections.
@@ -135,8 +135,7 @@ def _examples_of(excerpt: Excerpt, class_names: list[str], facts: ModelFacts, fr
     whole = spread(np.array(summary.whole, int), frames - min(len(summary.guessed), frames // 2))
     guessed = spread(np.array(summary.guessed, int), frames - len(whole))
 
-    # Without SAM there are no outlines, and plain boxes are pasted.
-    worth_cutting = objects.has_polygon if objects.has_polygon.any() else is_truth
+    worth_cutting = objects.has_polygon | (is_truth & in_class_without_outlines(objects))
     cut, classes = np.zeros(len(objects), bool), np.unique(objects.classes[worth_cutting])
     for index in classes:
         cut[spread(np.flatnonzero(worth_cutting & (objects.classes == index)), max(cutouts // len(classes), 1))] = True

@@ -34,19 +34,19 @@ def self_train(
     if not settings.self_training:
         return trained.model
     video, device, effort = refiner.video, choose_device(settings.device), effort_for(settings)
-    rounds, outlines = trained.schedule.rounds[-effort.rounds :], round(trained.schedule.outlines * effort.outlines)
+    rounds = trained.schedule.rounds[-effort.rounds :]
     network, facts = trained.model.network, trained.model.facts
     examples, random = trained.examples, deepcopy(trained.random)
     with progress.stage("self-train") as whole:
         quality = quality_of(box_detector(trained.model, device), video, examples)
-        for number, share in enumerate(rounds):
+        for number, round_ in enumerate(rounds):
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
             # Before a review, nothing says how large the objects will get.
             levels = facts.levels if len(guidance.previous) else pyramid.MOST_LEVELS
             seen, tracks = survey(
                 video,
                 box_detector(Model(network, facts.changed(levels=levels)), device),
-                sample_frames(video, facts.speed, np.unique(guidance.seeds.frames), number),
+                sample_frames(video, facts.speed, np.unique(guidance.seeds.frames), round_.stretches, number),
                 guidance,
                 propagation.trusted,
                 only_seeded=settings.only_seeded,
@@ -60,10 +60,11 @@ def self_train(
                 tracks,
                 settings.only_seeded,
                 trained.look_alikes,
-                outlines,
+                round_.stretches,
+                round(round_.outlines * effort.outlines),
                 part(advance, 0.2, 0.35),
             )
-            candidate = trained_copy(network, examples + lesson, share, settings, random, part(advance, 0.35, 1))
+            candidate = trained_copy(network, examples + lesson, round_.share, settings, random, part(advance, 0.35, 1))
             reached = quality_of(box_detector(Model(candidate, facts), device), video, examples)
             if reached.worse_than(quality):
                 progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")

@@ -63,7 +63,7 @@ def train(
         examples = look_alikes.marked(examples) if look_alikes else examples
 
         random = np.random.default_rng(settings.random_seed)
-        share = schedule.seeds + (0 if settings.self_training else sum(schedule.rounds))
+        share = schedule.seeds + (0 if settings.self_training else sum(round_.share for round_ in schedule.rounds))
         network = trained_copy(start.model.network, examples, share, settings, random, part(advance, 0.4, 1))
 
     extents = boxes.extents(np.concatenate([seeds.xyxy * ZOOM, guidance.previous.xyxy]))

@@ -19,21 +19,29 @@ EARLIER = "an earlier model"
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """`seeds` and each of `rounds` of self-training are shares of the `steps` setting.
+class Round:
+    """One round of self-training: its share of the `steps` setting, and what it learns from.
 
-    `outlines` is how many tracked objects SAM outlines for each round.
+    The model tracks so many `stretches` of the video, and SAM outlines so many of the objects in them.
     """
 
-    seeds: float
-    rounds: tuple[float, ...]
+    share: float
+    stretches: int
     outlines: int
 
 
-# The seeds only have to start the tracks; most of what a model learns comes from the rounds. SAM takes 16 at a time.
-FRESH = Schedule(0.3, (0.3, 0.4), 32)
+@dataclass(frozen=True)
+class Schedule:
+    """`seeds` is the share of the `steps` setting that comes before the rounds."""
+
+    seeds: float
+    rounds: tuple[Round, ...]
+
+
+# The seeds only have to start the tracks, and the first round to find the objects. The last teaches most.
+FRESH = Schedule(0.25, (Round(0.25, 6, 24), Round(0.5, 12, 64)))
 # A model that knows the video has only the corrections to learn, and a person is waiting.
-RESUMED = Schedule(0.15, (0.25,), 16)
+RESUMED = Schedule(0.15, (Round(0.25, 12, 24),))
 
 
 @dataclass(frozen=True)

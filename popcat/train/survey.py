@@ -20,8 +20,7 @@ from popcat.tracking.evidence import with_what_was_said
 from popcat.tracking.labels import label_video
 from popcat.video import Video
 
-# Seven detections are enough to tell a track from a flicker; twelve such stretches cost about what training does.
-STRETCHES, STRETCH_STEPS = 12, 7
+STRETCH_STEPS = 7  # Detections that are enough to tell a track from a flicker.
 SEED_STRETCHES = 4  # Further stretches, which start on drawn frames so that the drawn objects are followed.
 PROBE_STRETCHES, PROBE_STEPS = 4, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
 ROUND_OFFSET = 0.37  # Of the space between stretches. No small multiple is whole, so each round sees other frames.
@@ -51,14 +50,14 @@ def box_detector(model: Model, device: torch.device) -> YoloDetector:
     return YoloDetector(model, torch_engine(model.network, device), polygons=False)
 
 
-def sample_frames(video: Video, speed: float, seed_frames: Array, round_: int) -> Array:
+def sample_frames(video: Video, speed: float, seed_frames: Array, stretches: int, round_: int) -> Array:
     """Short stretches across the video and from each seed, so that the cost does not grow with its length."""
     stride = stride_for(speed, video)
     span = STRETCH_STEPS * stride
-    if len(video) <= STRETCHES * span:
+    if len(video) <= stretches * span:
         return np.union1d(np.arange(0, len(video), stride), seed_frames)
     offset = (0.5 + ROUND_OFFSET * round_) % 1
-    starts = (np.arange(STRETCHES) + offset) * (len(video) - span) / STRETCHES
+    starts = (np.arange(stretches) + offset) * (len(video) - span) / stretches
     starts = np.concatenate([starts.astype(int), spread(seed_frames, SEED_STRETCHES)])
     frames = np.add.outer(starts, np.arange(0, span, stride)).ravel()
     return np.unique(frames[frames < len(video)])

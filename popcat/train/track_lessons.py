@@ -18,7 +18,6 @@ from popcat.tracking import link
 from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
-FRAMES = 12  # One for each stretch that was surveyed: more would be near copies, and DINOv2 looks at each.
 # A track is firm from this mean score over this many boxes, which is more than half of a stretch.
 FIRM_SCORE, FIRM_LENGTH = 0.5, 4
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
@@ -37,13 +36,15 @@ def from_tracks(
     tracks: Tracks,
     only_seeded: bool,
     look_alikes: LookAlikes | None,
+    frame_count: int,
     outlines: int,
     advance: Advance,
 ) -> Examples:
+    """A lesson of so many frames, on which SAM outlines so many objects."""
     firm = tracks if only_seeded else tracks[np.isin(tracks.ids, _firm_ids(tracks))]
     # The ends of a stretch are where tracks know least.
     inner = seen.frames[1:-1][seen.scenes[:-2] == seen.scenes[2:]]
-    frames = spread(np.intersect1d(inner, tracks.frames) if only_seeded else inner, FRAMES)
+    frames = spread(np.intersect1d(inner, tracks.frames) if only_seeded else inner, frame_count)
 
     pieces = [
         rows

@@ -14,7 +14,7 @@ from popcat.core import boxes, outlines
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.progress import unwatched
-from popcat.refine.protocol import LOGIT_STRIDE, SIDE, PointPrompt
+from popcat.refine.protocol import LOGIT_STRIDE, SIDE, STEP, PointPrompt
 from popcat.refine.stage import LEAST_CONFIDENCE, Refiner
 from popcat.train.features import Dino, Patches, kind_of
 from popcat.train.look_alikes import ALIKE
@@ -23,7 +23,7 @@ PATCHES_ACROSS = 3  # An object's size in patches: with fewer, its patches are m
 # People draw the large objects first, so a finer grid than they need is kept for the rest. The most is four windows.
 FEWEST_PATCHES, MOST_PATCHES = 1200, 4800
 POINTS_AT_ONCE = 4  # Few, because each mask that is kept spares the other points on its object.
-MOST_POINTS = 120  # About six seconds on one core. What is left over is not taught as background.
+MOST_POINTS = 120  # About three seconds on one core. What is left over is not taught as background.
 MOST_FAILURES = 16  # Points in a row that give nothing. The likeliest come first, so the rest would not either.
 # For each drawn object. Whoever left out fewer than this meant to draw them all, and the rest are not objects.
 FEWEST_FOUND = 0.25
@@ -41,9 +41,10 @@ MOST_RESHAPED = 2.0  # Of their elongations. A head has the features of a person
 SIZE_COST = 0.1  # Likeness given up for each factor of e in size, when choosing between a part and the whole.
 MOST_SHARED = 0.3  # Of a mask, with objects that are known already. Neighbours share only their rims.
 
-MASK_SIDE = 2 * SIDE // LOGIT_STRIDE  # Logits are enlarged to this, which places an edge between two of them.
+OBJECT_SIDE = 100  # The frame is enlarged for SAM until the usual object has this size, if it then fits SAM's square.
+MASK_STRIDE = LOGIT_STRIDE // 2  # Logits are enlarged to this, which places an edge between two of them.
 COARSE = 10  # An object fewer logits across than this is outlined again, in a tile of its own.
-MOST_OUTLINES = 32  # Two of SAM's mosaics.
+MOST_OUTLINES = 32  # The likeliest. Each takes a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ def undrawn_objects(refiner: Refiner, dino: Dino, seeds: Tracks) -> Tracks:
     if not len(points):
         return drawn[:0]
 
-    zoom = SIDE / max(refiner.video.size_wh)
-    square = _on_square(picture, zoom)
-    found = _Search(square, patches, drawn, zoom).run(refiner.segmenter.point_prompt(square), points)
+    zoom = min(SIDE / max(refiner.video.size_wh), OBJECT_SIDE / float(np.median(boxes.extents(drawn.xyxy))))
+    fitted, reach = _fitted(picture, zoom), LARGEST * zoom * float(boxes.sizes(drawn.xyxy).max())
+    found = _Search(fitted, patches, drawn, zoom).run(refiner.segmenter.point_prompt(fitted, reach), points)
     if len(found) < FEWEST_FOUND * len(drawn):
         return drawn[:0]
     classes = np.array([candidate.class_index for candidate in found])
@@ -98,21 +99,19 @@ def _likely_points(patches: Patches, drawn: Tracks) -> Array:
     return patches.centres[likely[np.argsort(-likeness[likely], kind="stable")]]
 
 
-def _on_square(picture: Array, zoom: float) -> Array:
-    """The picture in the top-left of the square that SAM takes."""
+def _fitted(picture: Array, zoom: float) -> Array:
+    """The picture at this zoom, padded to a size that SAM takes."""
     fitted = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
-    square = np.zeros((SIDE, SIDE, 3), np.uint8)
-    square[: fitted.shape[0], : fitted.shape[1]] = fitted
-    return square
+    return cv2.copyMakeBorder(fitted, 0, -fitted.shape[0] % STEP, 0, -fitted.shape[1] % STEP, cv2.BORDER_CONSTANT)
 
 
 class _Search:
-    """Points and polygons are in the video's pixels. A mask is a boolean picture of SAM's square, of `MASK_SIDE`."""
+    """Points and polygons are in the video's pixels. A mask is boolean, and spans `picture` at `MASK_STRIDE`."""
 
-    def __init__(self, square: Array, patches: Patches, drawn: Tracks, zoom: float) -> None:
+    def __init__(self, picture: Array, patches: Patches, drawn: Tracks, zoom: float) -> None:
         self.patches, self.classes, self.zoom = patches, drawn.classes, zoom
-        self.scale = zoom * MASK_SIDE / SIDE
-        self.hues = cv2.cvtColor(cv2.resize(square, (MASK_SIDE, MASK_SIDE)), cv2.COLOR_BGR2Lab)[..., 1:]
+        self.scale, self.mask_wh = zoom / MASK_STRIDE, [side // MASK_STRIDE for side in picture.shape[1::-1]]
+        self.hues = cv2.cvtColor(cv2.resize(picture, self.mask_wh), cv2.COLOR_BGR2Lab)[..., 1:]
         polygons = drawn.boxed_in().polygons
         masks = [self._mask_of(polygon) for polygon in polygons]
         self.drawn_elongations = np.array([_elongation(polygon) for polygon in polygons])
@@ -161,7 +160,7 @@ class _Search:
         return points[chosen], np.delete(points, chosen, axis=0)
 
     def _judged(self, logits: Array) -> _Candidate | None:
-        polygon = outlines.trace(cv2.resize(logits, (MASK_SIDE, MASK_SIDE)) > 0)
+        polygon = outlines.trace(cv2.resize(logits, self.mask_wh) > 0)
         if polygon is None:
             return None
         polygon = np.minimum(polygon / self.scale, self.patches.size_wh).astype(np.float32)
@@ -181,7 +180,7 @@ class _Search:
         return _Candidate(mask, polygon, class_index, float(likeness.max()), float(merit))
 
     def _mask_of(self, polygon: Array) -> Array:
-        return outlines.fill(np.zeros((MASK_SIDE, MASK_SIDE), np.uint8), polygon * self.scale, 1) > 0
+        return outlines.fill(np.zeros(self.mask_wh[::-1], np.uint8), polygon * self.scale, 1) > 0
 
     def _pooled(self, mask: Array) -> Array:
         """The unit mean of the patches' vectors, each by how much of the patch the mask covers."""

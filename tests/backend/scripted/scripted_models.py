@@ -98,10 +98,10 @@ def holdable(stage):
 class BrightnessSegmenter:
     weights = "scripted"
 
-    def segment(self, picture, xyxy):
-        bright = cv2.resize(picture, (256, 256)).max(axis=2) > 90
-        for left, top, right, bottom in (np.asarray(xyxy) * 256 / len(picture)).round().astype(int).clip(0):
-            logits = np.full((256, 256), -5, np.float32)
+    def segment(self, tiles, xyxy):
+        for tile, (left, top, right, bottom) in zip(tiles, (xyxy / 4).round().astype(int).clip(0), strict=True):
+            bright = cv2.resize(tile, None, fx=0.25, fy=0.25).max(axis=2) > 90
+            logits = np.full(bright.shape, -5, np.float32)
             logits[top:bottom, left:right][bright[top:bottom, left:right]] = 5
             yield logits, SCORE
 

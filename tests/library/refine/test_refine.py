@@ -9,6 +9,7 @@ from popcat.corrections.seeds import with_size
 from popcat.progress import unwatched
 from popcat.refine import sam
 from popcat.refine.choose import choose_segmenter
+from popcat.refine.protocol import SIDE
 from popcat.refine.stage import Style, fit_boxes, outline, refine_seeds, tight_boxes
 
 CPU = torch.device("cpu")
@@ -27,8 +28,7 @@ def parts(clip):
 
 @pytest.mark.model
 @pytest.mark.parametrize("name", ["sam2", "sam"])
-def test_a_real_sam_outlines_parts_and_keeps_drawn_boxes(clip, parts, name, monkeypatch):
-    monkeypatch.setattr(sam, "PROMPT_BATCH", 3)
+def test_a_real_sam_outlines_parts_and_keeps_drawn_boxes(clip, parts, name):
     segmenter = choose_segmenter(Settings(segmenter=name), CPU)
     seeds, _ = refine_seeds(clip.video, parts.without_polygons(), segmenter, unwatched)
     np.testing.assert_array_equal(seeds.xyxy, parts.xyxy)
@@ -44,6 +44,15 @@ def test_sam_finds_the_real_size_of_points(clip, parts):
     )
 
 
+@pytest.mark.model
+def test_a_whole_square_is_encoded_as_transformers_does_it(clip):
+    segmenter, (_, picture) = choose_segmenter(Settings(), CPU), next(clip.video.frames([0], (SIDE, SIDE)))
+    pixels = (torch.from_numpy(picture) / 64 - 2).permute(2, 0, 1)[None].to(segmenter.dtype)
+    with torch.inference_mode():
+        for ours, theirs in zip(segmenter.encoder(pixels), segmenter.network.get_image_embeddings(pixels), strict=True):
+            assert (ours.float() - theirs).norm() < 0.05 * theirs.float().norm()
+
+
 def test_a_file_that_is_no_checkpoint(tmp_path):
     (tmp_path / "sam.pth").write_text("no")
     with pytest.raises(InputError, match="not a SAM ViT-B"):
@@ -52,8 +61,8 @@ def test_a_file_that_is_no_checkpoint(tmp_path):
 
 def test_a_mask_that_missed_is_dropped(clip, parts):
     class Everything:
-        def segment(self, _picture, xyxy):
-            return [(np.ones((256, 256), np.float32), 1.0)] * len(xyxy)
+        def segment(self, tiles, _xyxy):
+            return [(np.ones(tile[::4, ::4].shape[:2], np.float32), 1.0) for tile in tiles]
 
     thin = parts.changed(xyxy=boxes.from_centres(boxes.centres(parts.xyxy), np.array([40, 15])))
     assert not outline(clip.video, thin, Everything(), unwatched).has_polygon.any()

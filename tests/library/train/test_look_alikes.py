@@ -1,7 +1,5 @@
 """What DINOv2 and SAM make of a frame on which only some parts are drawn."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -29,15 +27,7 @@ def dino():
 
 @pytest.fixture(scope="module")
 def segmenter():
-    """It encodes the one picture of these tests once."""
-    sam, prompts = choose_segmenter(Settings(), CPU), []
-
-    def point_prompt(picture):
-        if not prompts:
-            prompts.append(sam.point_prompt(picture))
-        return prompts[0]
-
-    return SimpleNamespace(segment=sam.segment, point_prompt=point_prompt)
+    return choose_segmenter(Settings(), CPU)
 
 
 @pytest.fixture(scope="module")

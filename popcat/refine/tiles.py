@@ -1,0 +1,44 @@
+"""Segment each object in a tile of its own, where a small one gets more of SAM's resolution than in its frame."""
+
+import cv2
+import numpy as np
+
+from popcat.core import boxes, outlines
+from popcat.core.boxes import Array
+from popcat.core.tracks import Tracks
+from popcat.progress import Advance
+from popcat.refine.protocol import STEP, TILE, Segmenter
+from popcat.video import Video
+
+CONTEXT = 0.5  # Added to an object's width and height, in its own size: room to see where it ends, and little more.
+NARROWEST = 3 * STEP
+FLOODED = 0.9  # A mask whose box takes this share of its tile is the background, or a part of something larger.
+
+
+def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance: Advance) -> Tracks:
+    """`prompts` with SAM's polygon (or None) and SAM's confidence as the score."""
+    wanted = np.maximum(boxes.sizes(prompts.xyxy) + CONTEXT * boxes.extents(prompts.xyxy)[:, None], 1)
+    zooms = TILE / wanted.max(axis=1, keepdims=True)
+    sizes_wh = np.maximum(np.round(wanted * zooms / STEP) * STEP, NARROWEST).astype(int)
+    origins = boxes.centres(prompts.xyxy) - sizes_wh / zooms / 2
+    tiles = {
+        row: _cut_tile(picture, origins[row], float(zooms[row, 0]), sizes_wh[row])
+        for frame, picture in video.frames(prompts.frames)
+        for row in np.flatnonzero(prompts.frames == frame).tolist()
+    }
+    in_tile, by_shape = (prompts.xyxy - np.tile(origins, 2)) * zooms, np.lexsort(sizes_wh.T).tolist()
+    masks = segmenter.segment([tiles[row] for row in by_shape], in_tile[by_shape])
+    polygons, scores = np.full(len(prompts), None), np.zeros(len(prompts))
+    for done, (row, (logits, score)) in enumerate(zip(by_shape, masks, strict=True)):
+        polygon, scores[row] = outlines.trace(cv2.resize(logits, sizes_wh[row]) > 0), score
+        if polygon is not None and boxes.areas(boxes.around(polygon)) < FLOODED * sizes_wh[row].prod():
+            polygons[row] = (polygon / zooms[row] + origins[row]).clip(0, video.size_wh).astype(np.float32)
+        advance((done + 1) / len(prompts))
+    return prompts.changed(polygons=polygons, scores=scores)
+
+
+def _cut_tile(picture: Array, origin_xy: Array, zoom: float, size_wh: Array) -> Array:
+    offset = (0.5 - origin_xy) * zoom - 0.5
+    transform = np.array([[zoom, 0, offset[0]], [0, zoom, offset[1]]])
+    border = cv2.mean(picture[::8, ::8])
+    return cv2.warpAffine(picture, transform, size_wh.tolist(), flags=cv2.INTER_CUBIC, borderValue=border)
