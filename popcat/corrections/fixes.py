@@ -7,8 +7,7 @@ from popcat.core.boxes import Array
 from popcat.core.sampling import nearest
 from popcat.core.tracks import Provenance, Tracks
 
-REACH = 15  # Frames on each side, over which a fix fades out: about as long as a detector repeats one mistake.
-DOUBTFUL = 0.85  # Of the usual score of its track. Under this, a box was a guess or half hidden.
+REACH = 20  # Frames on each side, over which a fix fades out: about as long as a detector repeats one mistake.
 STILL_ON_IT = 0.2  # IoU. A box moved further than this was on something else, and so were its neighbours.
 
 
@@ -21,20 +20,27 @@ def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
         old = track.xyxy[fix.rows_in(track)]
         # The shift is known at each fix, and is none at a fixed box or out of reach.
         far = np.abs(track.frames - fix.frames[nearest(fix.frames, track.frames)]) > REACH
-        stays = far | fixed[rows] | _beyond_the_doubt(track, fix)
+        stays = far | fixed[rows]
         still = np.setdiff1d(track.frames[stays], fix.frames)
         knots = np.concatenate([[fix.frames[0] - REACH - 1], fix.frames, still, [fix.frames[-1] + REACH + 1]])
         shifts, order = np.zeros((len(knots), 4)), np.argsort(knots, kind="stable")
         shifts[1 : len(fix) + 1] = fix.xyxy - old
-        moved = track.xyxy + np.column_stack([np.interp(track.frames, knots[order], side) for side in shifts[order].T])
-        follows = ~stays & ~track.among(fix) & (boxes.sizes(moved).min(axis=1) >= 1)
+        faded = np.column_stack([np.interp(track.frames, knots[order], side) for side in shifts[order].T])
+        # An edge goes no further than to where the fix puts it, so the boxes that were right stay right.
+        moved = track.xyxy + (_expected(track, fix) - track.xyxy).clip(np.minimum(faded, 0), np.maximum(faded, 0))
+        follows = ~stays & ~track.among(fix) & (moved != track.xyxy).any(axis=1) & (boxes.sizes(moved).min(axis=1) >= 1)
         xyxy[rows[follows]] = moved[follows]
         was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest(fix.frames, track.frames)]
         provenance[rows[follows & was_elsewhere]] = Provenance.BRIDGED
     return tracks.changed(xyxy=xyxy, provenance=provenance)
 
 
-def _beyond_the_doubt(track: Tracks, fix: Tracks) -> Array:
-    """The fix of a doubtful box says nothing of the confident boxes around it. The fix of a confident one does."""
-    confident = track.scores >= DOUBTFUL * np.percentile(track.scores, 75)
-    return confident & ~confident[fix.rows_in(track)][nearest(fix.frames, track.frames)]
+def _expected(track: Tracks, fix: Tracks) -> Array:
+    """For each box, the nearest fix, carried to its frame at the track's mean speed around there."""
+    expected, fix_of = np.zeros((len(track), 4)), nearest(fix.frames, track.frames)
+    for number, (frame, box) in enumerate(zip(fix.frames, fix.xyxy, strict=True)):
+        near, rows = np.abs(track.frames - frame) <= REACH, fix_of == number
+        times = track.frames[near] - track.frames[near].mean()
+        velocity = times @ boxes.centres(track.xyxy[near]) / max(times @ times, 1e-9)
+        expected[rows] = box + np.outer(track.frames[rows] - frame, np.tile(velocity, 2))
+    return expected

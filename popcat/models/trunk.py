@@ -37,7 +37,8 @@ def split(network: yolo.Network, device: torch.device) -> tuple[Trunk, yolo.Netw
     # On other processors, OpenVINO only imitates integers.
     has_integers = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     run = _on_integers(features) if has_integers else _on_torch(features, device)
-    return lambda pictures: [None] * _STAGES + [each.permute(0, 3, 1, 2) for each in run(pictures)], rest
+    dtype = fast_dtype(device)
+    return lambda pictures: [None] * _STAGES + [each.to(dtype).permute(0, 3, 1, 2) for each in run(pictures)], rest
 
 
 class _Features(nn.Module):

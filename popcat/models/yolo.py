@@ -1,4 +1,4 @@
-"""Everything that touches Ultralytics: building, loading and saving its networks, and their losses."""
+"""Everything that touches Ultralytics: building, loading and saving its networks."""
 
 import math
 import os
@@ -24,7 +24,6 @@ _threads = torch.get_num_threads()
 from ultralytics.cfg import get_cfg  # noqa: E402
 from ultralytics.nn import tasks  # noqa: E402
 from ultralytics.nn.modules import Detect, Segment, TorchVision  # noqa: E402
-from ultralytics.utils.loss import v8SegmentationLoss  # noqa: E402
 
 # The import leaves torch and OpenCV with one thread.
 torch.set_num_threads(_threads)
@@ -206,44 +205,7 @@ def fuse_resnet(trunk: nn.Sequential) -> None:
         setattr(owner, norm, nn.Identity())
 
 
-class Loss:
-    """Ultralytics' loss for a network, less what is not known.
-
-    An object whose target mask is empty teaches no mask. Pixels outside the targets' `taught` do not count as
-    background. Their `edges`, (pictures, objects), weigh the box of each object of each picture.
-    """
-
-    def __init__(self, network: Network) -> None:
-        network.args = get_cfg(overrides={"overlap_mask": False})
-        self.criterion, self.strides = network.init_criterion(), network.stride.int().tolist()
-        has_two_heads = hasattr(self.criterion, "one2one")
-        for part in (self.criterion.one2many, self.criterion.one2one) if has_two_heads else (self.criterion,):
-            part.single_mask_loss, part.bce = self._mask_loss, self._class_loss
-            part.assigner.register_forward_hook(self._note_assignment)
-            part.bbox_loss.register_forward_pre_hook(self._weigh_edges)
-
-    def __call__(self, outputs: Any, targets: dict[str, torch.Tensor]) -> torch.Tensor:
-        at_anchors = [targets["taught"][:, s // 2 :: s, s // 2 :: s].flatten(1) for s in self.strides]
-        self.taught, self.edges = torch.cat(at_anchors, dim=1), targets["edges"]
-        return self.criterion(outputs, targets)[0].sum()
-
-    def _class_loss(self, logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        each = nn.functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
-        return each * (self.taught[..., None] | (target > 0))
-
-    @staticmethod
-    def _mask_loss(target: torch.Tensor, coefficients: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
-        prototypes, xyxy, area = rest
-        known = target.flatten(1).amax(dim=1) > 0
-        return v8SegmentationLoss.single_mask_loss(
-            target[known], coefficients[known], prototypes, xyxy[known], area[known]
-        )
-
-    def _note_assignment(self, _assigner: nn.Module, _inputs: Any, assignment: tuple[torch.Tensor, ...]) -> None:
-        *_, object_of_anchor = assignment
-        self.edges_by_anchor = self.edges.gather(1, object_of_anchor.long())
-
-    def _weigh_edges(self, _box_loss: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-        """The box loss is a mean over anchors. Its fifth input is their weights, and the sixth the sum of those."""
-        weights = inputs[4] * self.edges_by_anchor[..., None]
-        return *inputs[:4], weights, weights.sum().clamp(min=1), *inputs[6:]
+def criterion_of(network: Network) -> Any:
+    """Ultralytics' loss for this network, with a mask for each object."""
+    network.args = get_cfg(overrides={"overlap_mask": False})
+    return network.init_criterion()

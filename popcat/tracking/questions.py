@@ -210,7 +210,9 @@ def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterat
     apart = covered_share(left_out.boxes, Tracks.concat([tracks, said.rejected])) < 0.5
     left_out = left_out.only(apart & ~left_out.carried)
     found, stride = left_out.boxes, (np.ptp(left_out.frames) + 1) / len(left_out.frames)
-    pieces = [rows for rows in link(left_out) if len(rows) >= 3]
+    # A sliver at the edge is left without a box on purpose.
+    is_whole = boxes.clear_of_edge(found.xyxy, left_out.size_wh)
+    pieces = [rows for rows in link(left_out) if len(rows) >= 3 and is_whole[rows].any()]
     counts = np.bincount(found.frames[np.concatenate([np.zeros(0, int), *pieces])])
     for rows in pieces:
         frame = int(found.frames[rows[found.scores[rows].argmax()]])

@@ -130,13 +130,8 @@ class Batches:
         """The 2x2 matrix of this zoom and turn, with a random stretch and mirroring."""
         cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         stretch = self._factor(STRETCH)
-        mirror = self.random.choice([-1, 1])
+        mirror = 1 if self.random.random() < 0.5 else -1
         return np.array([[cosine, -sine], [sine, cosine]]) @ np.diag([mirror * zoom * stretch, zoom])
-
-    def _warp(self, picture: Array, linear: Array, offset: Array, border: int) -> Array:
-        # OpenCV puts a pixel's centre at whole numbers, and boxes put it at +0.5.
-        transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
-        return cv2.warpAffine(picture, transform, (self.side, self.side), borderValue=(border,) * 4)
 
     def _cut(self, frame: TrainingFrame) -> _Crop:
         """A zoomed, mirrored and perhaps turned part of the frame, around an object or anywhere."""
@@ -147,7 +142,7 @@ class Batches:
             level = int(pyramid.level_of(boxes.extents(box) * self._factor(pyramid.OVERLAP)))
         else:
             level = int(self.random.integers(1, pyramid.MOST_LEVELS)) if self.random.random() < ZOOMED_OUT else 0
-        picture = frame.at_level(level)
+        picture = frame.levels[level]
         shrink, zoom = picture.shape[1::-1] / size, self._factor(ZOOM) * pyramid.STEP**level
         half = self.side / zoom / 2
         if on_object:
@@ -160,7 +155,7 @@ class Batches:
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
         xyxy, unknown = (_moved(rows, linear, offset) for rows in (objects.xyxy, frame.unknown))
         crop = _Crop(
-            self._warp(picture, linear / shrink, offset, PADDING_GREY),
+            _warp(picture, linear / shrink, offset, (self.side, self.side), PADDING_GREY),
             np.zeros((self.side,) * 2, np.int32),
             unknown[boxes.share_inside(unknown, (self.side, self.side)) > 0],
         )
@@ -205,10 +200,16 @@ class Batches:
             self._lay_over(crop, cutout.pixels, linear, offset)
 
     def _lay_over(self, crop: _Crop, pixels: Array, linear: Array, offset: Array) -> None:
-        layer = self._warp(pixels, linear, offset, 0)
-        alpha = layer[..., 3].astype(np.float32) / 255
-        crop.picture = cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), crop.picture, alpha, 1 - alpha)
-        crop.owners[alpha > 0.5] = 0
+        corners = boxes.corners(np.array([0, 0, *pixels.shape[1::-1]])) @ linear.T + offset
+        left, top, right, bottom = boxes.around(corners).round().clip(0, self.side).astype(int).tolist()
+        if left < right and top < bottom:
+            layer, area = (
+                _warp(pixels, linear, offset - (left, top), (right - left, bottom - top), 0),
+                np.s_[top:bottom, left:right],
+            )
+            alpha, colours = layer[..., 3].astype(np.float32) / 255, cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR)
+            crop.picture[area] = cv2.blendLinear(colours, crop.picture[area], alpha, 1 - alpha)
+            crop.owners[area][alpha > 0.5] = 0
 
     def _occlude(self, crop: _Crop) -> None:
         """Hide part of an object behind a bar of background, as a pole or a sign would."""
@@ -235,6 +236,12 @@ class Batches:
         if self.random.random() < 0.2:
             picture = cv2.GaussianBlur(picture, (0, 0), self.random.uniform(0.4, 1.2))
         return picture
+
+
+def _warp(picture: Array, linear: Array, offset: Array, size_wh: tuple[int, int], border: int) -> Array:
+    # OpenCV puts a pixel's centre at whole numbers, and boxes put it at +0.5.
+    transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
+    return cv2.warpAffine(picture, transform, size_wh, borderValue=(border,) * 4)
 
 
 def _margins(cutout: Cutout, linear: Array, turns: bool) -> Array:

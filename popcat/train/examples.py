@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -32,8 +33,9 @@ class TrainingFrame:
     unknown: Array
     drawn: bool
 
-    def at_level(self, level: int) -> Array:
-        return _at_level(self.picture, level)
+    @cached_property
+    def levels(self) -> list[Array]:
+        return [_at_level(self.picture, level) for level in range(pyramid.MOST_LEVELS)]
 
 
 def _at_level(picture: Array, level: int) -> Array:
@@ -100,17 +102,25 @@ def gather(
     edges of each box are taught.
     """
     examples, objects = Examples(), objects.changed(scores=edges)
+    cut = _clearest(objects, cut, video.size_wh)
     for index, picture in pictures:
         size_wh = picture.shape[1], picture.shape[0]
         factor, here = np.divide(size_wh, video.size_wh), objects.frames == index
         rows = objects[here].scaled(factor)
-        whole = cut[here] & fully_visible(rows, size_wh)
-        examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(whole))
+        examples.cutouts.extend(_cut_out(picture, rows, int(row)) for row in np.flatnonzero(cut[here]))
         if index in frames:
             areas = (unknown or objects[:0]).on_frame(index).scaled(factor).xyxy
             rows = rows.changed(xyxy=boxes.clip(rows.xyxy, size_wh))
             examples.frames.append(TrainingFrame(index, picture, rows, areas, drawn))
     return examples
+
+
+def _clearest(objects: Tracks, cut: Array, size_wh: tuple[int, int]) -> Array:
+    """Those of `cut` that are in full view. A class with none makes do with those that touch another object."""
+    clear = cut & fully_visible(objects, size_wh)
+    return clear | (
+        cut & boxes.clear_of_edge(objects.xyxy, size_wh) & ~np.isin(objects.classes, objects.classes[clear])
+    )
 
 
 def _cut_out(picture: Array, objects: Tracks, row: int) -> Cutout:

@@ -8,7 +8,8 @@ from torch.utils._pytree import tree_map_only
 
 from popcat.core.prefetch import prefetch
 from popcat.models import trunk, yolo
-from popcat.models.device import choose_device, fast_dtype, half_precision
+from popcat.models.device import choose_device, half_precision
+from popcat.models.loss import Loss
 from popcat.progress import Advance
 from popcat.settings import Settings
 from popcat.train.crops import Batches
@@ -47,12 +48,12 @@ def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devi
         layer.eval().requires_grad_(False)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     kernels = [parameter for parameter in trained if parameter.ndim > 1]
-    muon = Muon([kernel for kernel in kernels if _is_wide(kernel)], WEIGHT_DECAY, fast_dtype(device))
+    muon = Muon([kernel for kernel in kernels if _is_wide(kernel)], WEIGHT_DECAY)
     groups = [
         {"params": [k for k in kernels if not _is_wide(k)], "weight_decay": WEIGHT_DECAY, "peak": NARROW_RATE},
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0, "peak": BIAS_RATE},
     ]
-    adam, loss_of = torch.optim.AdamW(groups, fused=True), yolo.Loss(network)
+    adam, loss_of = torch.optim.AdamW(groups, fused=True), Loss(network)
     features_of, rest = trunk.split(network, device)
 
     def next_batch() -> tuple[object, dict[str, torch.Tensor]]:

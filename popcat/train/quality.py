@@ -1,15 +1,18 @@
 """Whether a round of self-training did harm, judged without further labels."""
 
-from dataclasses import dataclass
+from functools import partial
+
+import torch
 
 from popcat.core import boxes
 from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.detect.protocol import Detector
 from popcat.evaluation.detection import average_precision
+from popcat.models.model import Model
 from popcat.tracking import link
 from popcat.train.examples import Examples, TrainingFrame
-from popcat.train.survey import probe_frames, survey
+from popcat.train.survey import box_detector, probe_frames, survey
 from popcat.video import Video
 
 DRAWN_FRAMES = 4  # A collapse shows on any of them.
@@ -20,26 +23,17 @@ MOST_LOSS = 0.15  # Smaller changes come from the chance of any training.
 PRIOR_DRAWN, PRIOR_DETECTIONS = 5, 20
 
 
-@dataclass(frozen=True)
-class Quality:
-    """Two measures of a detector, each from 0 to 1.
-
-    agreement: its average precision on the frames that a person drew.
-    steadiness: the share of its confident detections, elsewhere, that last more than a moment.
-    """
-
-    agreement: float
-    steadiness: float
-
-    def worse_than(self, other: "Quality") -> bool:
-        return self.agreement < other.agreement - MOST_LOSS or self.steadiness < other.steadiness - MOST_LOSS
-
-
-def quality_of(detector: Detector, video: Video, examples: Examples) -> Quality:
-    return Quality(agreement_of(detector, examples), _steadiness(detector, video))
+def is_worse(candidate: Model, earlier: Model, device: torch.device, video: Video, examples: Examples) -> bool:
+    """By either of two measures, each from 0 to 1. The earlier model is looked at only if it could be ahead."""
+    for measure in (partial(agreement_of, examples=examples), partial(_steadiness, video=video)):
+        to_beat = measure(box_detector(candidate, device)) + MOST_LOSS
+        if to_beat < 1 and to_beat < measure(box_detector(earlier, device)):
+            return True
+    return False
 
 
 def agreement_of(detector: Detector, examples: Examples) -> float:
+    """Its average precision on the frames that a person drew."""
     frames = [frame for frame in examples.frames if frame.drawn][:DRAWN_FRAMES]
     detected = detector.detect([frame.picture for frame in frames])
     found = Tracks.concat(_judged(rows, frame) for rows, frame in zip(detected, frames, strict=True))
@@ -56,6 +50,7 @@ def _judged(found: Tracks, frame: TrainingFrame) -> Tracks:
 
 
 def _steadiness(detector: Detector, video: Video) -> float:
+    """The share of its confident detections, elsewhere, that last more than a moment."""
     seen, _ = survey(video, detector, probe_frames(len(video)))
     confident = (seen.boxes.scores >= link.STRONG) & ~seen.carried
     lasting = sum(confident[rows].sum() for rows in link.link(seen) if (~seen.carried[rows]).sum() >= LASTING)

@@ -16,7 +16,7 @@ from popcat.train import motion
 from popcat.train.effort import effort_for
 from popcat.train.examples import Examples
 from popcat.train.loop import trained_copy
-from popcat.train.quality import quality_of
+from popcat.train.quality import is_worse
 from popcat.train.stage import Trained
 from popcat.train.survey import box_detector, sample_frames, survey
 from popcat.train.track_lessons import from_tracks
@@ -30,7 +30,7 @@ def self_train(
     settings: Settings,
     progress: Progress,
 ) -> Model:
-    """A round that makes the model worse is not kept."""
+    """A round that makes the model worse is not kept. Nor would the next be, so its steps go to what is known."""
     if not settings.self_training:
         return trained.model
     video, device, effort = refiner.video, choose_device(settings.device), effort_for(settings)
@@ -38,15 +38,15 @@ def self_train(
     network, facts = trained.model.network, trained.model.facts
     examples, random = trained.examples, deepcopy(trained.random)
     with progress.stage("self-train") as whole:
-        quality = quality_of(box_detector(trained.model, device), video, examples)
         for number, round_ in enumerate(rounds):
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
+            stretches = round_.stretches_at(facts.frame_side)
             # Before a review, nothing says how large the objects will get.
             levels = facts.levels if len(guidance.previous) else pyramid.MOST_LEVELS
             seen, tracks = survey(
                 video,
                 box_detector(Model(network, facts.changed(levels=levels)), device),
-                sample_frames(video, facts.speed, np.unique(guidance.seeds.frames), round_.stretches, number),
+                sample_frames(video, facts.speed, np.unique(guidance.seeds.frames), stretches, number),
                 guidance,
                 propagation.trusted,
                 only_seeded=settings.only_seeded,
@@ -60,15 +60,18 @@ def self_train(
                 tracks,
                 settings.only_seeded,
                 trained.look_alikes,
-                round_.stretches,
+                stretches,
                 round(round_.outlines * effort.outlines),
                 part(advance, 0.2, 0.35),
             )
             candidate = trained_copy(network, examples + lesson, round_.share, settings, random, part(advance, 0.35, 1))
-            reached = quality_of(box_detector(Model(candidate, facts), device), video, examples)
-            if reached.worse_than(quality):
-                progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")
-            else:
-                network, quality = candidate, reached
-                examples += Examples(cutouts=lesson.cutouts)
+            if not is_worse(Model(candidate, facts), Model(network, facts), device, video, examples):
+                network, examples = candidate, examples + Examples(cutouts=lesson.cutouts)
+                continue
+            progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")
+            if left := sum(later.share for later in rounds[number + 1 :]):
+                network = trained_copy(
+                    network, examples, left, settings, random, part(whole, (number + 1) / len(rounds), 1)
+                )
+            break
     return Model(network, facts)

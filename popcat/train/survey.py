@@ -20,9 +20,9 @@ from popcat.tracking.evidence import with_what_was_said
 from popcat.tracking.labels import label_video
 from popcat.video import Video
 
-STRETCH_STEPS = 7  # Detections that are enough to tell a track from a flicker.
+STRETCH_STEPS = 5  # Detections that are enough to tell a track from a flicker.
 SEED_STRETCHES = 4  # Further stretches, which start on drawn frames so that the drawn objects are followed.
-PROBE_STRETCHES, PROBE_STEPS = 4, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
+PROBE_STRETCHES, PROBE_STEPS = 3, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
 ROUND_OFFSET = 0.37  # Of the space between stretches. No small multiple is whole, so each round sees other frames.
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from popcat import Tracks
 from popcat.core.tracks import Provenance
@@ -8,12 +9,19 @@ from tests.clips import moving
 
 def test_a_fix_fades_out_over_the_frames_around_it_and_stops_at_a_fixed_box():
     tracks = Tracks.concat([moving(1, range(100)), moving(2, range(100), (50, 200))])
-    mended = around_fixes(tracks, tracks.frames == 54, moving(1, [50], (50, 58)))
+    mended = around_fixes(tracks, tracks.frames == 54, moving(1, [50], (50, 71)))
     lowered = (mended.xyxy - tracks.xyxy)[:, 1]
-    assert lowered[[34, 42, 49, 52, 54, 58]].tolist() == [0, 4, 7.5, 4, 0, 0] and not lowered[100:].any()
+    assert lowered[[29, 36, 43, 52, 54, 58]] == pytest.approx([0, 7, 14, 10.5, 0, 0]) and not lowered[100:].any()
+
+
+def test_the_fix_of_a_box_that_strayed_leaves_the_boxes_that_did_not():
+    true = moving(1, range(100))
+    strayed = true.changed(xyxy=true.xyxy + np.outer(np.abs(true.frames - 50) <= 3, [0, 30, 0, 30]))
+    errors = np.abs(around_fixes(strayed, np.zeros(100, bool), true[[50]]).xyxy - true.xyxy).max(axis=1)
+    assert np.delete(errors, 50).max() < 5 and np.delete(errors, range(47, 54)).max() < 1e-3
 
 
 def test_the_neighbours_of_a_box_that_is_moved_to_another_place_only_hold_its_place():
     track = moving(1, range(100)).changed(provenance=Provenance.ACCEPTED)
     mended = around_fixes(track, np.zeros(100, bool), moving(1, [50], (50, 200)))
-    assert mended.frames[mended.vouched].tolist() == [*range(35), 50, *range(66, 100)]
+    assert mended.frames[mended.vouched].tolist() == [*range(30), 50, *range(71, 100)]

@@ -7,6 +7,7 @@ import torch
 import popcat
 from popcat import Guidance
 from popcat.models import yolo
+from popcat.models.loss import Loss
 from popcat.train import lessons
 from popcat.train.crops import Batches
 from popcat.train.examples import Examples
@@ -21,7 +22,7 @@ def network_for(layout):
 
 def loss_on(frame, network):
     batch = Batches(Examples([frame]), np.random.default_rng(0)).next()
-    return yolo.Loss(network)(network(yolo.as_input(batch["img"])), batch)
+    return Loss(network)(network(yolo.as_input(batch["img"])), batch)
 
 
 @pytest.fixture
