@@ -28,7 +28,7 @@ class Choices(BaseModel):
     tracker: TrackerName = "auto"
     segmenter: SegmenterName = "sam2"
     positional_filter: bool = True
-    steps: int = Field(default=300, ge=1, le=100_000)
+    steps: int = Field(default=360, ge=1, le=100_000)
     self_training: bool = True
     random_seed: int = Field(default=0, ge=0, lt=2**32)
     start: str | None = Field(default=None, pattern=_MOMENT, coerce_numbers_to_str=True)

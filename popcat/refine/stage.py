@@ -26,7 +26,8 @@ LEAST_CONFIDENCE = 0.5  # SAM's own estimate of its mask's IoU. Below this, it e
 MOST_CORRECTION = 0.55  # A fitted box that overlaps the model's less than this is some other object.
 # Mean overlap of SAM's boxes with the drawn ones. Near the second they beat the model's; half way they equal them.
 UNTRUSTED, TRUSTED = 0.6, 0.9
-PROMPT_GROWTH = 1.08  # A model's box often cuts off a limb or a wing, and SAM keeps within its prompt.
+# Added to a prompt's width and height, in its own size. A model's box often cuts off a limb, and SAM keeps within it.
+PROMPT_GROWTH = 0.12
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ class Refiner:
         if self.segmenter is None or not len(rows):
             return objects, chosen
         rough = objects[chosen]
-        grown = boxes.grown(rough.xyxy, PROMPT_GROWTH)
+        grown = boxes.from_centres(
+            boxes.centres(rough.xyxy), boxes.sizes(rough.xyxy) + PROMPT_GROWTH * boxes.extents(rough.xyxy)[:, None]
+        )
         outlined = outline(self.video, rough.changed(xyxy=grown), self.segmenter, advance)
         fitted = fit_boxes(outlined.changed(xyxy=rough.xyxy), self.style)
         return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]

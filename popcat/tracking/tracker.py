@@ -8,7 +8,7 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import NO_ID, Tracks
 from popcat.detect.observations import Observations
-from popcat.tracking import finish, lifespans
+from popcat.tracking import finish, lifespans, rare_classes
 from popcat.tracking.arena import as_many_as
 from popcat.tracking.join import join
 from popcat.tracking.link import link
@@ -17,7 +17,9 @@ from popcat.tracking.static_objects import static_objects
 
 PIECE_SCORE = 0.3  # A piece that never reaches this is clutter.
 TRACK_SCORE = 0.45  # The better half of a track's boxes must average this, as a real object is clear at times.
-PEER_SHARE = 0.7  # And this share of what the usual track of its class does, as each model has its own confidence.
+PEER_SHARE = 0.62  # And this share of what the usual track of its class does, as each model has its own confidence.
+# A track is seen on this share of its life, or this many times in a row. Else it is chance sightings, strung together.
+LEAST_SEEN, IN_A_ROW = 0.4, 10
 END_SCORE = 0.25  # Weaker boxes are trimmed from both ends, where nothing on the other side speaks for them.
 SHORTEST = 3  # Detections. A flicker on two frames is common, and on three is rare.
 LONGEST_TAIL = 15  # Weak boxes that a drawn object keeps after its last firm one, before flow would drift.
@@ -27,7 +29,7 @@ MOSTLY = 0.6  # A piece is dropped as a part if it is one for this share of its 
 
 def build_tracks(seen: Observations, *, only_seeded: bool = False, objects: int | None = None) -> Tracks:
     """`seen` comes from `popcat.tracking.evidence`. The tracks are numbered from 0, whatever ids people gave."""
-    seen = seen.only(~static_objects(seen))
+    seen = seen.only(~static_objects(seen) & (rare_classes.among_the_best(seen) | seen.boxes.vouched))
     said_ids = seen.boxes.ids
     # From here on, only a drawn box has an id.
     seen = replace(seen, boxes=seen.boxes.changed(ids=np.where(seen.boxes.drawn, said_ids, NO_ID)))
@@ -70,8 +72,13 @@ def _believable(seen: Observations, tracks: list[Array], said_ids: Array, peer_s
         usual[index] = np.median(np.repeat(strengths, lengths * (classes == index)))
     reviewed = np.array([(said_ids[rows] != NO_ID).mean() > 0.5 for rows in tracks], bool)
     firm = (lengths >= min(SHORTEST, len(seen.frames))) & (strengths >= TRACK_SCORE)
-    firm &= reviewed | (strengths >= peer_share * usual[classes])
+    steady = np.array([_is_steady(np.searchsorted(seen.frames, found.frames[rows])) for rows in tracks], bool)
+    firm &= reviewed | ((strengths >= peer_share * usual[classes]) & steady)
     return [rows for rows, is_firm in zip(tracks, firm, strict=True) if is_firm or _has_seed(seen, rows)]
+
+
+def _is_steady(steps: Array) -> bool:
+    return len(steps) > LEAST_SEEN * np.ptp(steps) or bool((steps[IN_A_ROW:] - steps[:-IN_A_ROW] == IN_A_ROW).any())
 
 
 def _without_parts(seen: Observations, pieces: list[Array]) -> list[Array]:

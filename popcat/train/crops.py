@@ -19,6 +19,7 @@ BATCH, CROP = 8, 160
 # Shares of crops.
 DRAWN_SHARE = 0.35  # From the drawn frames, when there are others too: they are few, and the only certain ones.
 ON_OBJECT = 0.6  # Around an object. The rest fall anywhere, and teach the background.
+ON_MISTAKE = 0.5  # Of the rest, where the frame has any: by chance, few crops would meet a small distraction.
 ZOOMED_OUT = 0.3  # Of the rest, from a smaller level of the pyramid, where scenery shrinks to the objects' size.
 OCCLUDE = 0.3  # With a bar across an object, since the seeds seldom show one that is partly hidden.
 GIANT = 0.2  # With an unlabelled giant, or the parts of a near object would each be taken for a far one.
@@ -29,7 +30,7 @@ ZOOM = 1.4  # With the sizes among the seeds, this spans one level of the pyrami
 PASTE_ZOOM = 1.5  # A little more, as a cut-out brings no surroundings that could look wrong.
 STRETCH = 1.3  # Of the width alone: bodies change shape as they turn.
 
-SHRUNK, SHRUNK_BY = 0.2, 0.6  # This share of pastes is made much smaller, as objects in the distance are.
+SHRUNK, SHRUNK_BY = 0.25, 0.55  # This share of pastes is made much smaller, as objects in the distance are.
 BESIDE = 0.35  # Share of pastes that go on an object: by chance few would, and a cluster would get one box.
 BESIDE_BY = (0.35, 0.9)  # In that object's sizes. Any nearer, and suppression would keep only one of the two boxes.
 RECOLOUR = 0.5  # Share of pastes. The others keep the colours, which may be what tells classes apart.
@@ -74,9 +75,10 @@ class Batches:
         drawn = np.array([frame.drawn for frame in examples.frames])
         weights = np.where(drawn, DRAWN_SHARE / max(drawn.sum(), 1), (1 - DRAWN_SHARE) / max((~drawn).sum(), 1))
         self.frame_chances = weights / weights.sum()
-        # A rare class is pasted as often as a common one.
+        # A rare class is pasted more often than its share.
         classes = np.array([cutout.class_index for cutout in examples.cutouts], int)
-        self.cutout_chances = 1 / np.bincount(classes)[classes] / max(len(set(classes)), 1)
+        weights = np.bincount(classes)[classes] ** -0.5
+        self.cutout_chances = weights / weights.sum()
 
     def next(self) -> dict[str, torch.Tensor]:
         """One batch under the names that Ultralytics' losses read. `img` is uint8 BGR, (N, H, W, 3)."""
@@ -133,19 +135,24 @@ class Batches:
         mirror = 1 if self.random.random() < 0.5 else -1
         return np.array([[cosine, -sine], [sine, cosine]]) @ np.diag([mirror * zoom * stretch, zoom])
 
+    def _subject(self, frame: TrainingFrame) -> Array | None:
+        for xyxy, share in ((frame.objects.xyxy, ON_OBJECT), (frame.mistakes, ON_MISTAKE)):
+            if len(xyxy) and self.random.random() < share:
+                return xyxy[self.random.integers(len(xyxy))]
+        return None
+
     def _cut(self, frame: TrainingFrame) -> _Crop:
-        """A zoomed, mirrored and perhaps turned part of the frame, around an object or anywhere."""
+        """A zoomed, mirrored and perhaps turned part of the frame, around an object, a mistake or anywhere."""
         objects, size = frame.objects, np.array(frame.picture.shape[1::-1])
-        on_object = len(objects) > 0 and self.random.random() < ON_OBJECT
-        if on_object:
-            box = objects.xyxy[self.random.integers(len(objects))]
+        box = self._subject(frame)
+        if box is not None:
             level = int(pyramid.level_of(boxes.extents(box) * self._factor(pyramid.OVERLAP)))
         else:
             level = int(self.random.integers(1, pyramid.MOST_LEVELS)) if self.random.random() < ZOOMED_OUT else 0
         picture = frame.levels[level]
         shrink, zoom = picture.shape[1::-1] / size, self._factor(ZOOM) * pyramid.STEP**level
         half = self.side / zoom / 2
-        if on_object:
+        if box is not None:
             centre = boxes.centres(box) + self.random.uniform(-0.6, 0.6, 2) * half
         else:
             centre = self.random.uniform(0, size)

@@ -24,7 +24,7 @@ class TrainingFrame:
     """A picture at the training scale. Every object in it is in `objects`, or lies in one of the `unknown` boxes.
 
     `index` is the frame's number in its video, and `drawn` is by a person. An object's score says how far the edges of
-    its box are taught, from 0 to 1.
+    its box are taught, from 0 to 1. `mistakes` are boxes where a model saw an object that is not there.
     """
 
     index: int
@@ -32,6 +32,7 @@ class TrainingFrame:
     objects: Tracks
     unknown: Array
     drawn: bool
+    mistakes: Array = field(default_factory=lambda: np.zeros((0, 4)))
 
     @cached_property
     def levels(self) -> list[Array]:

@@ -22,6 +22,7 @@ KERNEL_RATE, NARROW_RATE, BIAS_RATE = 0.006, 0.004, 0.012
 NARROW = 16  # A kernel with fewer inputs or outputs than this, such as a class score's, is left to AdamW.
 WHOLE_NETWORK = 0.5  # Of those rates. A trunk that is trained too would lose what it knows at the full ones.
 WEIGHT_DECAY = 0.05  # The usual one for AdamW on pictures. Biases and norms get none.
+NORM_MOMENTUM = 0.15  # At Ultralytics' 0.03, the statistics lag so far behind a short training that scores are halved.
 WARM_UP = 0.15  # The share of the steps over which the rate rises, while the first gradients are wild.
 
 
@@ -46,6 +47,8 @@ def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devi
     frozen = yolo.frozen_layers(network)
     for layer in (*frozen, network.model[-1].dfl):
         layer.eval().requires_grad_(False)
+    for norm in (module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+        norm.momentum = NORM_MOMENTUM
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     kernels = [parameter for parameter in trained if parameter.ndim > 1]
     muon = Muon([kernel for kernel in kernels if _is_wide(kernel)], WEIGHT_DECAY)

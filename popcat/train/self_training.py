@@ -18,8 +18,8 @@ from popcat.train.examples import Examples
 from popcat.train.loop import trained_copy
 from popcat.train.quality import is_worse
 from popcat.train.stage import Trained
-from popcat.train.survey import box_detector, sample_frames, survey
-from popcat.train.track_lessons import from_tracks
+from popcat.train.survey import afforded, box_detector, sample_frames, survey
+from popcat.train.track_lessons import from_tracks, with_mistakes
 
 
 def self_train(
@@ -40,13 +40,13 @@ def self_train(
     with progress.stage("self-train") as whole:
         for number, round_ in enumerate(rounds):
             advance = part(whole, number / len(rounds), (number + 1) / len(rounds))
-            stretches = round_.stretches_at(facts.frame_side)
+            stretches = afforded(round_.stretches, facts)
             # Before a review, nothing says how large the objects will get.
             levels = facts.levels if len(guidance.previous) else pyramid.MOST_LEVELS
             seen, tracks = survey(
                 video,
                 box_detector(Model(network, facts.changed(levels=levels)), device),
-                sample_frames(video, facts.speed, np.unique(guidance.seeds.frames), stretches, number),
+                sample_frames(video, facts, np.unique(guidance.seeds.frames), stretches, number),
                 guidance,
                 propagation.trusted,
                 only_seeded=settings.only_seeded,
@@ -64,7 +64,9 @@ def self_train(
                 round(round_.outlines * effort.outlines),
                 part(advance, 0.2, 0.35),
             )
-            candidate = trained_copy(network, examples + lesson, round_.share, settings, random, part(advance, 0.35, 1))
+            candidate = trained_copy(
+                network, with_mistakes(examples + lesson, seen), round_.share, settings, random, part(advance, 0.35, 1)
+            )
             if not is_worse(Model(candidate, facts), Model(network, facts), device, video, examples):
                 network, examples = candidate, examples + Examples(cutouts=lesson.cutouts)
                 continue

@@ -16,7 +16,6 @@ from popcat.train.scale import frame_side_of
 from popcat.video import Video
 
 EARLIER = "an earlier model"
-CHEAP_SIDE, FEWEST_STRETCHES = 560, 0.6  # Pictures up to this size get all stretches, and the largest this share.
 
 
 @dataclass(frozen=True)
@@ -30,10 +29,6 @@ class Round:
     stretches: int
     outlines: int
 
-    def stretches_at(self, frame_side: float) -> int:
-        """Fewer of large pictures, which cost more and hold more."""
-        return round(self.stretches * min(max((CHEAP_SIDE / frame_side) ** 2, FEWEST_STRETCHES), 1))
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -44,9 +39,9 @@ class Schedule:
 
 
 # The seeds only have to start the tracks, and the first round to find the objects. The last teaches most.
-FRESH = Schedule(0.3, (Round(0.25, 9, 32), Round(0.45, 12, 56)))
+FRESH = Schedule(0.25, (Round(0.25, 9, 32), Round(0.5, 12, 64)))
 # A model that knows the video has only the corrections to learn, and a person is waiting.
-RESUMED = Schedule(0.2, (Round(0.3, 12, 24),))
+RESUMED = Schedule(0.15, (Round(0.25, 12, 24),))
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,16 @@ from popcat.detect.observations import Observations
 from popcat.detect.observe import observe, stride_for
 from popcat.detect.protocol import Detector
 from popcat.detect.yolo import YoloDetector, torch_engine
-from popcat.models.model import Model
+from popcat.models.model import Model, ModelFacts
 from popcat.progress import Advance, unwatched
 from popcat.propagate.follow import Followed
 from popcat.tracking.evidence import with_what_was_said
 from popcat.tracking.labels import label_video
 from popcat.video import Video
 
-STRETCH_STEPS = 5  # Detections that are enough to tell a track from a flicker.
+STRETCH_STEPS = 7  # Detections that are enough to tell a track from a flicker, and to bridge a miss.
+# Larger pictures than this cost more and hold more. They get fewer and shorter stretches, down to this share.
+CHEAP_SIDE, LEAST_SHARE = 560, 0.67
 SEED_STRETCHES = 4  # Further stretches, which start on drawn frames so that the drawn objects are followed.
 PROBE_STRETCHES, PROBE_STEPS = 3, 4  # Enough to show a collapse, at a fifth of the cost of a round's survey.
 ROUND_OFFSET = 0.37  # Of the space between stretches. No small multiple is whole, so each round sees other frames.
@@ -50,10 +52,14 @@ def box_detector(model: Model, device: torch.device) -> YoloDetector:
     return YoloDetector(model, torch_engine(model.network, device), polygons=False)
 
 
-def sample_frames(video: Video, speed: float, seed_frames: Array, stretches: int, round_: int) -> Array:
+def afforded(count: int, facts: ModelFacts) -> int:
+    return round(count * min(max((CHEAP_SIDE / facts.frame_side) ** 2, LEAST_SHARE), 1))
+
+
+def sample_frames(video: Video, facts: ModelFacts, seed_frames: Array, stretches: int, round_: int) -> Array:
     """Short stretches across the video and from each seed, so that the cost does not grow with its length."""
-    stride = stride_for(speed, video)
-    span = STRETCH_STEPS * stride
+    stride = stride_for(facts.speed, video)
+    span = afforded(STRETCH_STEPS, facts) * stride
     if len(video) <= stretches * span:
         return np.union1d(np.arange(0, len(video), stride), seed_frames)
     offset = (0.5 + ROUND_OFFSET * round_) % 1

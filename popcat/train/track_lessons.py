@@ -4,6 +4,8 @@ A box that a firm track passes through is a positive, even where the detector mi
 no track is a negative. What lies between the two is not taught, unless its appearance shows it to be an object.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from popcat.core import boxes
@@ -14,7 +16,7 @@ from popcat.core.tracks import Tracks
 from popcat.detect.observations import Observations
 from popcat.progress import Advance
 from popcat.refine.stage import Refiner
-from popcat.tracking import link
+from popcat.tracking import link, rare_classes
 from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
@@ -22,9 +24,10 @@ from popcat.train.look_alikes import LookAlikes
 FIRM_SCORE, FIRM_LENGTH = 0.5, 3
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
 DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
-SECOND_OPINIONS = 6  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
+SECOND_OPINIONS = 12  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
 OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that of a detection.
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
+APART, MOST_MISTAKES = 0.2, 8  # A box that objects and unknown areas cover less than this lies on background.
 CLUSTERED = 0.25  # The share of a box that another covers. Objects that only touch share less, at their corners.
 SIZE_WEIGHT = 60  # Makes twice the width count about as much as another colour, in the appearance's Lab levels.
 
@@ -57,7 +60,11 @@ def from_tracks(
     objects = objects[np.isin(objects.frames, frames)]
     objects, cut = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
 
-    doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, *(seen.boxes[rows] for rows in pieces)])
+    unsure = Tracks.concat([seen.boxes[:0], *(seen.boxes[rows] for rows in pieces)])
+    is_rare, is_peer = rare_classes.of(seen)[seen.boxes.classes], rare_classes.among_the_best(seen)
+    # Of a rare class, the detector's best guesses may be right, even where they make no track. The rest are not.
+    unsure = Tracks.concat([unsure[~rare_classes.of(seen)[unsure.classes]], seen.boxes[is_rare & is_peer]])
+    doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, unsure])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
     unknown = doubtful[covered_share(doubtful, objects) < WITHIN]
     # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end,
@@ -67,6 +74,17 @@ def from_tracks(
         pictures.items(), refiner.video, objects, frames=frames, cut=cut, unknown=unknown, edges=edges, drawn=False
     )
     return look_alikes.marked(lesson) if look_alikes else lesson
+
+
+def with_mistakes(examples: Examples, seen: Observations) -> Examples:
+    """The same examples, in which each frame knows the model's surest detections of what it teaches as background."""
+    frames = []
+    for frame in examples.frames:
+        found = seen.boxes.on_frame(frame.index).scaled(np.divide(frame.picture.shape[1::-1], seen.size_wh))
+        known = np.concatenate([frame.objects.xyxy, frame.unknown])
+        false = found[(boxes.coverage(found.xyxy, known).sum(axis=1) < APART) & (found.scores >= DOUBTFUL_SCORE)]
+        frames.append(replace(frame, mistakes=false.xyxy[np.argsort(-false.scores)[:MOST_MISTAKES]]))
+    return Examples(frames, examples.cutouts)
 
 
 def _firm_ids(tracks: Tracks) -> list[int]:
