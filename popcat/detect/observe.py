@@ -1,6 +1,5 @@
 """The streamed pass over the pictures. It notes all that tracking needs, so that tracking needs no pictures."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -21,8 +20,8 @@ from popcat.video import Video
 
 BATCH = 4
 MOST_STEP = 0.15  # How far the quicker objects may move between two detections, in their own sizes.
-LONGEST_STRIDE = 4
-FEWEST_STEPS = 100  # Skipping frames of a video this short saves nothing worth having.
+LONGEST_STRIDE = 6
+FEWEST_STEPS = 50  # Skipping more frames of a short video saves nothing worth having.
 MOST_FLOW_ERROR = 0.06  # Forward-backward error, as a share of the object's size, up to which flow is believed.
 CARRY_FROM = 0.35  # The least score of a box that flow carries on when the detector misses it.
 CARRY_DECAY = 0.93
@@ -41,7 +40,7 @@ class _Step:
 
 def stride_for(speed: float, video: Video) -> int:
     """Detect on one frame in this many. The others are interpolated."""
-    longest = min(LONGEST_STRIDE, math.ceil(len(video) / FEWEST_STEPS))
+    longest = min(LONGEST_STRIDE, max(len(video) // FEWEST_STEPS, 1))
     return int(np.clip(MOST_STEP * video.fps / max(speed, 1e-6), 1, longest))
 
 

@@ -34,11 +34,14 @@ def split(network: yolo.Network, device: torch.device) -> tuple[Trunk, yolo.Netw
         stand_in.i, stand_in.f = layer.i, layer.f
     rest._modules = {"model": nn.Sequential(*skipped, *network.model[len(frozen) :])}
     features = _Features(*frozen)
-    # On other processors, OpenVINO only imitates integers.
-    has_integers = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    run = _on_integers(features) if has_integers else _on_torch(features, device)
+    run = _on_integers(features) if _has_integers(device) else _on_torch(features, device)
     dtype = fast_dtype(device)
     return lambda pictures: [None] * _STAGES + [each.to(dtype).permute(0, 3, 1, 2) for each in run(pictures)], rest
+
+
+def _has_integers(device: torch.device) -> bool:
+    """OpenVINO's quick integer kernels are for x86."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 class _Features(nn.Module):

@@ -1,32 +1,35 @@
-"""A class that has one or two boxes on a frame where another has many, as the ball has among the players.
+"""A class of small things that has a box or two where another has many, as the ball has among the players.
 
-Whoever drew so many drew all of that class. So it has few objects, and most of its detections may be false.
+Whoever drew so many drew all of that class, and a picture is full of specks that look like it. So only its best few
+detections on a frame are likely to be objects.
 """
 
 import numpy as np
 
+from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.detect.observations import Observations
 
 FEW, MANY = 2, 3
+SMALL = 0.5  # Of the usual size of people's boxes.
 AS_GOOD = 0.85  # Share of the score of the class's best few on a frame, from which one more may be an object too.
 
 
 def counts(seen: Observations) -> Array:
     """For each class, the most boxes that people have on one frame if it is rare, and otherwise 0."""
-    vouched, most = seen.boxes[seen.boxes.vouched], np.zeros(len(seen.boxes.class_names), int)
+    vouched = seen.boxes[seen.boxes.vouched]
+    most, extents = np.zeros(len(vouched.class_names), int), boxes.extents(vouched.xyxy)
+    is_small = np.zeros(len(most), bool)
     for index in np.unique(vouched.classes):
-        most[index] = np.unique(vouched.frames[vouched.classes == index], return_counts=True)[1].max()
-    return most * (most <= FEW) * (most.max(initial=0) >= MANY)
+        rows = vouched.classes == index
+        most[index] = np.unique(vouched.frames[rows], return_counts=True)[1].max()
+        is_small[index] = np.median(extents[rows]) < SMALL * np.median(extents)
+    return most * (is_small & (most <= FEW) & (most.max(initial=0) >= MANY))
 
 
-def of(seen: Observations) -> Array:
-    return counts(seen) > 0
-
-
-def among_the_best(seen: Observations) -> Array:
-    """Which boxes score nearly as well as the best few of their class on their frame. All of a common class do."""
-    found, is_peer = seen.boxes, np.ones(len(seen.boxes), bool)
+def outranked(seen: Observations) -> Array:
+    """Which boxes are of a rare class, and score well below the best few of it on their frame."""
+    found, marked = seen.boxes, np.zeros(len(seen.boxes), bool)
     for index, count in enumerate(counts(seen)):
         if count:
             rows = np.flatnonzero(found.classes == index)
@@ -34,5 +37,5 @@ def among_the_best(seen: Observations) -> Array:
             firsts, stops = (
                 np.searchsorted(found.frames[rows], found.frames[rows], side) for side in ("left", "right")
             )
-            is_peer[rows] = found.scores[rows] >= AS_GOOD * found.scores[rows[np.minimum(firsts + count, stops) - 1]]
-    return is_peer
+            marked[rows] = found.scores[rows] < AS_GOOD * found.scores[rows[np.minimum(firsts + count, stops) - 1]]
+    return marked & ~found.vouched

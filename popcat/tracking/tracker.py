@@ -29,7 +29,7 @@ MOSTLY = 0.6  # A piece is dropped as a part if it is one for this share of its 
 
 def build_tracks(seen: Observations, *, only_seeded: bool = False, objects: int | None = None) -> Tracks:
     """`seen` comes from `popcat.tracking.evidence`. The tracks are numbered from 0, whatever ids people gave."""
-    seen = seen.only(~static_objects(seen) & (rare_classes.among_the_best(seen) | seen.boxes.vouched))
+    seen = seen.only(~static_objects(seen) & ~rare_classes.outranked(seen))
     said_ids = seen.boxes.ids
     # From here on, only a drawn box has an id.
     seen = replace(seen, boxes=seen.boxes.changed(ids=np.where(seen.boxes.drawn, said_ids, NO_ID)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import covered_share, matching_rows
+from popcat.core.matching import chosen, covered_share, matching_rows
 from popcat.core.sampling import fully_visible, spread
 from popcat.core.tracks import Tracks
 from popcat.detect.observations import Observations
@@ -60,11 +60,7 @@ def from_tracks(
     objects = objects[np.isin(objects.frames, frames)]
     objects, cut = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
 
-    unsure = Tracks.concat([seen.boxes[:0], *(seen.boxes[rows] for rows in pieces)])
-    is_rare, is_peer = rare_classes.of(seen)[seen.boxes.classes], rare_classes.among_the_best(seen)
-    # Of a rare class, the detector's best guesses may be right, even where they make no track. The rest are not.
-    unsure = Tracks.concat([unsure[~rare_classes.of(seen)[unsure.classes]], seen.boxes[is_rare & is_peer]])
-    doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, unsure])
+    doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, seen.boxes[_may_be_objects(seen, pieces)]])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
     unknown = doubtful[covered_share(doubtful, objects) < WITHIN]
     # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end,
@@ -85,6 +81,12 @@ def with_mistakes(examples: Examples, seen: Observations) -> Examples:
         false = found[(boxes.coverage(found.xyxy, known).sum(axis=1) < APART) & (found.scores >= DOUBTFUL_SCORE)]
         frames.append(replace(frame, mistakes=false.xyxy[np.argsort(-false.scores)[:MOST_MISTAKES]]))
     return Examples(frames, examples.cutouts)
+
+
+def _may_be_objects(seen: Observations, pieces: list[Array]) -> Array:
+    """Detections that last. Of a rare class, the best few: such a thing may be too quick to link."""
+    lasting = chosen(np.concatenate([np.zeros(0, int), *pieces]), len(seen.boxes))
+    return np.where(rare_classes.counts(seen)[seen.boxes.classes] > 0, ~rare_classes.outranked(seen), lasting)
 
 
 def _firm_ids(tracks: Tracks) -> list[int]:

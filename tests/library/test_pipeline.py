@@ -22,9 +22,7 @@ from popcat.models import yolo
 from popcat.models.model import load_model
 from popcat.synthetic.conveyor import Conveyor
 from popcat.train import loop, self_training
-from popcat.train.quality import Quality
 from popcat.train.start import new_model
-from popcat.train.survey import box_detector
 from popcat.video.write import write_video
 from tests.clips import BIN, QUICK, Clip, numbered_video
 
@@ -119,7 +117,7 @@ def test_effort_sets_the_steps_the_rounds_and_the_scale(short_clip, tmp_path, mo
         settings = Settings(effort=effort, segmenter="none", tracker="flow", only_seeded=True, device="cpu")
         run = popcat.annotate(short_clip.path, short_clip.seeds, tmp_path / effort, settings)
         sides.append(load_model(run.model).facts.frame_side)
-    assert steps == [72, 96, 120, 120, 160, 240, 240, 320]
+    assert steps == [54, 108, 90, 90, 180, 180, 180, 360]
     assert sides[0] < sides[1] < sides[2]
 
 
@@ -159,22 +157,25 @@ def test_any_ultralytics_model_can_be_the_start(short_clip, tmp_path, layout):
     assert list(network.names.values()) == ["gear", "new", "other"] and yolo.has_masks(network) == ("seg" in layout)
 
 
-def test_a_round_that_makes_the_model_worse_is_not_kept(short_clip, tmp_path, monkeypatch):
-    weights = []
+@pytest.mark.parametrize(("bad_round", "starts", "kept"), [(1, [0, 1, 1], 3), (2, [0, 1, 2], 2)])
+def test_a_round_that_makes_the_model_worse_is_the_last(short_clip, tmp_path, monkeypatch, bad_round, starts, kept):
+    """Each training stamps the network with its own number."""
+    stamps, lessons = [], []
 
-    def detector(model, device):
-        weights.append(model.network.model[-1].cv2[0][2].weight.detach().clone())
-        return box_detector(model, device)
+    def stamp_of(network):
+        return network.model[-1].cv2[0][2].bias.data[:1]
 
-    monkeypatch.setattr(self_training, "box_detector", detector)
-    monkeypatch.setattr(self_training, "quality_of", lambda *_: Quality(agreement=1 / len(weights), steadiness=1))
+    def fit(network, batches, *_):
+        stamps.append(int(stamp_of(network)))
+        lessons.append(len(batches.examples.frames))
+        stamp_of(network).fill_(len(stamps))
+
+    monkeypatch.setattr(loop, "_fit", fit)
+    monkeypatch.setattr(self_training, "is_worse", lambda *_: len(stamps) == bad_round + 1)
     run = popcat.annotate(short_clip.path, short_clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
-    kept = yolo.load(run.model / "weights.pt").model[-1].cv2[0][2].weight
-    assert torch.equal(kept, weights[0]) and not torch.equal(kept, weights[-1])
-    assert [note.partition(" made the model worse")[0] for note in run.report.notes[1:]] == [
-        "Self-training round 1",
-        "Self-training round 2",
-    ]
+    assert stamps == starts and stamp_of(yolo.load(run.model / "weights.pt")) == kept
+    assert (lessons[2] == lessons[0]) == (bad_round == 1)
+    assert run.report.notes[-1].startswith(f"Self-training round {bad_round} made the model worse")
 
 
 def test_a_video_of_one_frame(tmp_path):

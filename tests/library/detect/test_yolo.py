@@ -8,7 +8,7 @@ from popcat.core import boxes
 from popcat.detect import yolo as decoding
 from popcat.detect.protocol import LOWEST_SCORE
 from popcat.detect.suppress import MOST_OVERLAP
-from popcat.models import yolo
+from popcat.models import trunk, yolo
 from popcat.models.model import Model, ModelFacts
 
 pytestmark = pytest.mark.model
@@ -27,8 +27,8 @@ def excitable(layout, picture):
         network.train()(yolo.as_input(pictures))
         for scores, distances in zip(head.cv3, head.cv2, strict=True):
             scores[-1].bias.zero_()
-            distances[-1].bias += 3 if head.reg_max == 1 else -0.4 * torch.arange(head.reg_max).repeat(4)
-        logits = yolo.Inference(network.eval())(pictures)[0]
+            distances[-1].bias.copy_(4 if head.reg_max == 1 else -0.4 * torch.arange(head.reg_max).repeat(4))
+        logits = yolo.for_inference(network)(yolo.as_input(pictures))["scores"]
         for scores in head.cv3:
             scores[-1].bias += torch.logit(torch.tensor(LOWEST_SCORE)) - logits.amax(dim=1).quantile(0.97)
     return network
@@ -44,11 +44,13 @@ def test_stock_ultralytics_finds_the_same_boxes(clip, tmp_path, monkeypatch, lay
     options = {"conf": LOWEST_SCORE, "iou": MOST_OVERLAP, "agnostic_nms": True}
     (stock,) = YOLO(tmp_path / "weights.pt").predict(picture, device="cpu", **options)
 
-    # Stock does not average the boxes that it suppresses or run at half precision, and it clips boxes last.
+    # Stock does not average the boxes that it suppresses or run at a lower precision, and it clips boxes last.
     clip_boxes = boxes.clip
     monkeypatch.setattr(boxes, "clip", lambda xyxy, _: xyxy)
     monkeypatch.setattr(decoding, "MERGE_OVERLAP", 0.9999)
     monkeypatch.setattr(decoding, "half_precision", lambda _: torch.autocast("cpu", enabled=False))
+    monkeypatch.setattr(trunk, "fast_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(trunk, "_has_integers", lambda _: False)
     model = Model(yolo.load(tmp_path / "weights.pt"), ModelFacts(frame_side=248))
     engine = decoding.torch_engine(model.network, torch.device("cpu"))
     (ours,) = decoding.YoloDetector(model, engine, polygons=False).detect([picture])

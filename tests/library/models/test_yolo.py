@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import popcat
-from popcat import Guidance
+from popcat import Guidance, Tracks
 from popcat.models import yolo
 from popcat.models.loss import Loss
 from popcat.train import lessons
@@ -48,6 +48,17 @@ def test_a_guessed_box_teaches_its_class_and_not_its_edges(frame, layout, edges)
     head = network.model[-1]
     assert any(branch[-1].bias.grad.any() for branch in head.cv2) == bool(edges)
     assert head.cv3[0][-1].bias.grad.min() < 0
+
+
+def test_a_tiny_object_pulls_on_its_class_about_as_hard_as_a_large_one(frame):
+    def pull(side):
+        torch.manual_seed(0)
+        network = network_for(None)
+        one = Tracks.of([150, 90, 150 + side, 90 + side], class_names=("a", "b", "c"))
+        loss_on(replace(frame, objects=one), network).backward()
+        return -network.model[-1].cv3[0][-1].bias.grad[0]
+
+    assert pull(7) > 0.7 * pull(40) > 0
 
 
 def test_a_known_class_keeps_what_was_learnt():

@@ -23,6 +23,10 @@ def test_a_clean_result_asks_nothing():
     assert asked() == []
 
 
+def test_a_sliver_at_the_edge_is_no_missing_object():
+    assert asked(moving(4, range(30, 70), (0, 300), (0, 0), size=(6, 30), score=0.25)) == []
+
+
 @pytest.mark.parametrize(
     ("objects", "frames", "reason"),
     [

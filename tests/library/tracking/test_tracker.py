@@ -10,6 +10,7 @@ from popcat import Guidance, Tracks, open_video
 from popcat.core import boxes
 from popcat.core.matching import matching_rows
 from popcat.corrections.occlusion import in_sight
+from popcat.corrections.record import Corrections
 from popcat.detect import appearance
 from popcat.detect.observations import Observations
 from popcat.detect.observe import observe
@@ -40,6 +41,11 @@ def sightings(*objects, frames=100, cut=None):
 
 def spans(tracks):
     return {id_: (rows.frames[0], rows.frames[-1], len(rows)) for id_, rows in tracks.by_id()}
+
+
+def test_chance_sightings_along_one_path_make_no_track_and_two_clear_stretches_do():
+    assert not len(label_video(sightings(moving(1, range(0, 100, 9))), Corrections()))
+    assert len(label_video(sightings(moving(1, [*range(12), *range(80, 92)])), Corrections()).on_frame(5)) == 1
 
 
 def test_nothing_seen_gives_no_tracks():

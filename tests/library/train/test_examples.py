@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from popcat import Guidance, Tracks
+from popcat.core import boxes
 from popcat.train import lessons
-from popcat.train.examples import turns_freely
+from popcat.train.crops import Batches
+from popcat.train.examples import Examples, TrainingFrame, turns_freely
+from popcat.train.track_lessons import with_mistakes
+from tests.library.tracking.test_tracker import sightings
 
 
 def test_a_frame_with_one_box_teaches_no_background(clip):
@@ -12,6 +18,32 @@ def test_a_frame_with_one_box_teaches_no_background(clip):
     examples = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(seeds))
     alone = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.truth.on_frame(0)))
     assert len(examples.frames) == 1 and len(examples.cutouts) == len(alone.cutouts) + 1
+
+
+def test_every_class_is_cut_out_even_if_its_only_object_touches_another(clip):
+    players = Tracks.of([[20, 20, 60, 100], [120, 20, 160, 100]], class_names=("player",))
+    players = players.changed(polygons=[boxes.corners(box) for box in players.xyxy])
+    in_front = [[30, 80, 40, 90]]
+    seeds = Tracks.concat([players, players[:1].changed(xyxy=in_front), Tracks.of(in_front, class_names=("ball",))])
+    cutouts = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(seeds)).cutouts
+    assert [cutout.class_index for cutout in cutouts] == [0, 0, 1]
+
+
+def test_crops_dwell_on_what_the_model_took_for_an_object(clip):
+    picture, speck = np.zeros((1000, 1000, 3), np.uint8), [700, 700, 710, 710]
+    picture[700:710, 700:710] = 255
+    frame = TrainingFrame(0, picture, Tracks.of([100, 100, 140, 140]), np.array([[300, 300, 400, 400]]), drawn=True)
+    seen = replace(
+        sightings(Tracks.of([speck, [102, 102, 140, 140], [320, 320, 360, 360]], ids=1)), size_wh=(1000, 1000)
+    )
+    examples = with_mistakes(Examples([frame]), seen)
+    assert examples.frames[0].mistakes.tolist() == [speck]
+
+    def crops_with_the_speck(examples):
+        batches = Batches(examples, np.random.default_rng(0))
+        return sum(int((batches.next()["img"].flatten(1).amax(dim=1) > 190).sum()) for _ in range(12))
+
+    assert crops_with_the_speck(examples) > 10 + crops_with_the_speck(Examples([frame]))
 
 
 @pytest.mark.parametrize(("degrees", "turns"), [((0, 5, -8, 3), False), ((0, 40, 90, 130), True), ((45,), False)])
