@@ -11,18 +11,16 @@ LOGIT_STRIDE = 4  # They answer with masks this many times smaller than the pict
 TILE = 224  # A tile's longer side. Its mask is then about the size at which the detector sees an object.
 PROMPT_BATCH = 50  # The paper's batch, which keeps SAM ViT-H within 12 GB.
 
-# Points (N, 2) to three masks for each, from a part to a whole: logits (N, 3, H / 4, W / 4), and estimated IoUs (N, 3).
-PointPrompt = Callable[[Array], tuple[Array, Array]]
+# Three masks for a prompt, from a part to a whole: float32 logits (3, H / 4, W / 4), and SAM's estimates of their IoU.
+Masks = tuple[Array, Array]
+PointPrompt = Callable[[Array], Iterator[Masks]]  # It takes points (N, 2).
 
 
 class Segmenter(Protocol):
     weights: str
 
-    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[tuple[Array, float]]:
-        """Prompt each tile with its one box. Tiles of one shape are quickest when they follow each other.
-
-        Yields, for each, float32 mask logits that span exactly the tile, and the model's own estimate of their IoU.
-        """
+    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[Masks]:
+        """Prompt each tile with its one box. Tiles of one shape are quickest when they follow each other."""
         ...
 
     def point_prompt(self, picture: Array, reach: float, /) -> PointPrompt:

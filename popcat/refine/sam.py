@@ -15,7 +15,7 @@ from popcat.core.boxes import Array
 from popcat.errors import InputError
 from popcat.models import weights
 from popcat.models.device import half_precision
-from popcat.refine.protocol import LOGIT_STRIDE, SIDE, PointPrompt
+from popcat.refine.protocol import LOGIT_STRIDE, SIDE, Masks, PointPrompt
 
 _CORNERS = np.indices((4, 4)).T.reshape(-1, 2) * SIDE // 4
 _SIZE_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
@@ -70,25 +70,25 @@ class Sam:
         self.network = network.to(device).eval()
 
     @torch.inference_mode()
-    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[tuple[Array, float]]:
+    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[Masks]:
         """Encoding costs the same whatever the square holds, so tiles lie side by side in it."""
         for start in range(0, len(tiles), len(_CORNERS)):
             batch = tiles[start : start + len(_CORNERS)]
             corners = _CORNERS[: len(batch)]
             predictor = self._encode(batch, corners)
             prompts = torch.from_numpy(xyxy[start : start + len(batch)] + np.tile(corners, 2)).float().to(self.device)
-            _, scores, logits = predictor.predict_torch(None, None, prompts, multimask_output=False)
-            for tile, corner, own, score in zip(batch, corners, logits[:, 0], scores[:, 0].tolist(), strict=True):
-                yield _under(own, corner, tile), score
+            _, scores, logits = predictor.predict_torch(None, None, prompts, multimask_output=True)
+            for tile, corner, own, estimates in zip(batch, corners, logits, scores.cpu().numpy(), strict=True):
+                yield _under(own, corner, tile), estimates
 
     def point_prompt(self, picture: Array, _reach: float, /) -> PointPrompt:
         predictor = self._encode([picture], _CORNERS[:1])
 
         @torch.inference_mode()
-        def prompt(points_xy: Array) -> tuple[Array, Array]:
+        def prompt(points_xy: Array) -> Iterator[Masks]:
             points = torch.from_numpy(points_xy).float().to(self.device)[:, None]
             _, scores, logits = predictor.predict_torch(points, torch.ones_like(points[..., 0]), multimask_output=True)
-            return _under(logits, _CORNERS[0], picture), scores.cpu().numpy()
+            return zip(_under(logits, _CORNERS[0], picture), scores.cpu().numpy(), strict=True)
 
         return prompt
 

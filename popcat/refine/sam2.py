@@ -11,7 +11,7 @@ from transformers import Sam2Model
 from popcat.core.boxes import Array
 from popcat.models import weights
 from popcat.models.device import fast_dtype
-from popcat.refine.protocol import LOGIT_STRIDE, PROMPT_BATCH, STEP, TILE, PointPrompt
+from popcat.refine.protocol import LOGIT_STRIDE, PROMPT_BATCH, STEP, TILE, Masks, PointPrompt
 from popcat.refine.sam2_encoder import Encoder, corner_of, part_of
 
 CPU_BATCH = 2  # Few enough tiles to stay in a processor's cache.
@@ -31,14 +31,13 @@ class Sam2:
         self.encoder, self.positions = Encoder(self.network), self.network.get_image_wide_positional_embeddings()
 
     @torch.inference_mode()
-    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[tuple[Array, float]]:
+    def segment(self, tiles: Sequence[Array], xyxy: Array) -> Iterator[Masks]:
         for (height, width), alike in groupby(range(len(tiles)), lambda row: tiles[row].shape[:2]):
             rows, corner = list(alike), corner_of(height, width)
             for batch in np.array_split(rows, math.ceil(len(rows) / self.batch)):
                 features = self._encode(np.stack([tiles[row] for row in batch]))
                 prompts = self._tensor(xyxy[batch, None] + 2 * corner)
-                logits, scores = self._decode(features, corner, input_boxes=prompts)
-                yield from zip(logits[:, 0], scores[:, 0].tolist(), strict=True)
+                yield from self._decode(features, corner, input_boxes=prompts)
 
     @torch.inference_mode()
     def point_prompt(self, picture: Array, reach: float) -> PointPrompt:
@@ -48,20 +47,20 @@ class Sam2:
         width, height = np.minimum(math.ceil(max(2 * reach, TILE) / STEP) * STEP, size_wh).tolist()
 
         @torch.inference_mode()
-        def prompt(points_xy: Array) -> tuple[Array, Array]:
-            logits = np.full((len(points_xy), 3, *size_wh[::-1] // LOGIT_STRIDE), OUTSIDE, np.float32)
-            scores = np.zeros((len(points_xy), 3), np.float32)
+        def prompt(points_xy: Array) -> Iterator[Masks]:
             starts = np.round((points_xy - (width / 2, height / 2)) / STRIDES[-1]).astype(int) * STRIDES[-1]
-            for row, start in enumerate(starts.clip(0, size_wh - (width, height))):
+            on_object = torch.ones(1, 1, 1, dtype=torch.int, device=self.device)
+            for point_xy, start in zip(points_xy, starts.clip(0, size_wh - (width, height)), strict=True):
                 near = [part_of(f, s, tuple(start), height, width) for f, s in zip(features, STRIDES, strict=True)]
-                point = self._tensor(points_xy[row] + corner).view(1, 1, 1, 2)
-                labels = torch.ones(1, 1, 1, dtype=torch.int, device=self.device)
-                found, scores[[row]] = self._decode(
-                    near, tuple(corner + start), input_points=point, input_labels=labels
+                point = self._tensor(point_xy + corner).view(1, 1, 1, 2)
+                ((logits, scores),) = self._decode(
+                    near, tuple(corner + start), input_points=point, input_labels=on_object
                 )
-                x, y = start // LOGIT_STRIDE
-                logits[row, :, y : y + found.shape[2], x : x + found.shape[3]] = found[0]
-            return logits, scores
+                (left, top), (right, bottom) = (
+                    start // LOGIT_STRIDE,
+                    (size_wh - start - (width, height)) // LOGIT_STRIDE,
+                )
+                yield np.pad(logits, ((0, 0), (top, bottom), (left, right)), constant_values=OUTSIDE), scores
 
         return prompt
 
@@ -74,7 +73,7 @@ class Sam2:
 
     def _decode(
         self, features: list[torch.Tensor], corner_xy: tuple[int, int], **prompt: torch.Tensor
-    ) -> tuple[Array, Array]:
+    ) -> Iterator[Masks]:
         """One prompt for each picture. `corner_xy` is where the features begin in SAM's square, as prompts count."""
         *fine, coarse = features
         sparse, dense = self.network.get_prompt_embeddings(**prompt)
@@ -86,7 +85,7 @@ class Sam2:
             ),
             sparse_prompt_embeddings=sparse,
             dense_prompt_embeddings=dense[..., :1, :1],
-            multimask_output="input_points" in prompt,
+            multimask_output=True,
             high_resolution_features=fine,
         )
-        return logits[:, 0].float().cpu().numpy(), scores[:, 0].float().cpu().numpy()
+        return zip(logits[:, 0].float().cpu().numpy(), scores[:, 0].float().cpu().numpy(), strict=True)

@@ -7,7 +7,7 @@ from popcat.core import boxes, outlines
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
 from popcat.progress import Advance
-from popcat.refine.protocol import STEP, TILE, Segmenter
+from popcat.refine.protocol import STEP, TILE, Masks, Segmenter
 from popcat.video import Video
 
 CONTEXT = 0.5  # Added to an object's width and height, in its own size: room to see where it ends, and little more.
@@ -29,12 +29,24 @@ def outline_objects(video: Video, prompts: Tracks, segmenter: Segmenter, advance
     in_tile, by_shape = (prompts.xyxy - np.tile(origins, 2)) * zooms, np.lexsort(sizes_wh.T).tolist()
     masks = segmenter.segment([tiles[row] for row in by_shape], in_tile[by_shape])
     polygons, scores = np.full(len(prompts), None), np.zeros(len(prompts))
-    for done, (row, (logits, score)) in enumerate(zip(by_shape, masks, strict=True)):
-        polygon, scores[row] = outlines.trace(cv2.resize(logits, sizes_wh[row]) > 0), score
-        if polygon is not None and boxes.areas(boxes.around(polygon)) < FLOODED * sizes_wh[row].prod():
+    for done, (row, own) in enumerate(zip(by_shape, masks, strict=True)):
+        polygon, scores[row] = _best_of(own, in_tile[row], sizes_wh[row])
+        if polygon is not None:
             polygons[row] = (polygon / zooms[row] + origins[row]).clip(0, video.size_wh).astype(np.float32)
         advance((done + 1) / len(prompts))
     return prompts.changed(polygons=polygons, scores=scores)
+
+
+def _best_of(masks: Masks, prompt: Array, size_wh: Array) -> tuple[Array | None, float]:
+    """SAM is as sure of a person's trousers as of the person. How well a mask fills the prompt tells them apart."""
+    best, best_score, best_merit = None, 0.0, 0.0
+    for logits, score in zip(*masks, strict=True):
+        polygon = outlines.trace(cv2.resize(logits, size_wh) > 0)
+        if polygon is not None and boxes.areas(box := boxes.around(polygon)) < FLOODED * size_wh.prod():
+            merit = float(score**2 * boxes.paired_iou(box, prompt))
+            if merit > best_merit:
+                best, best_score, best_merit = polygon, float(score), merit
+    return best, best_score
 
 
 def _cut_tile(picture: Array, origin_xy: Array, zoom: float, size_wh: Array) -> Array:

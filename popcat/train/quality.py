@@ -18,9 +18,9 @@ from popcat.video import Video
 DRAWN_FRAMES = 4  # A collapse shows on any of them.
 LASTING = 3  # Detections of one object in a stretch, from which it is more than a flicker.
 IN_UNKNOWN = 0.5  # Share of a box. Unknown areas cover an object's middle, and not its corners.
-MOST_LOSS = 0.15  # Smaller changes come from the chance of any training.
+MOST_LOSS = 0.2  # Smaller changes come from the chance of any training.
 # Imagined successes, which keep one drawn box, or a handful of detections, from deciding.
-PRIOR_DRAWN, PRIOR_DETECTIONS = 5, 20
+PRIOR_DRAWN, PRIOR_DETECTIONS = 5, 30
 
 
 def is_worse(candidate: Model, earlier: Model, device: torch.device, video: Video, examples: Examples) -> bool:

@@ -13,7 +13,7 @@ from popcat.train.effort import effort_for
 from popcat.video.base import Timeline
 
 TYPICAL_OBJECT = 44.0  # Pixels. Smaller loses the edges; larger costs time.
-ROOMY_OBJECT, CHEAP_SIDE = 66.0, 470.0  # Frames up to this size cost little, so there objects may be this large.
+ROOMY_OBJECT, CHEAP_SIDE = 56.0, 400.0  # Frames up to this size cost little, so there objects may be this large.
 SMALL_OBJECT = 16.0  # Two cells of the network's finest grid. Smaller objects are often missed.
 USUAL_SIDE = math.sqrt(1280 * 720)  # Frames are larger than this only if small objects would be lost otherwise.
 LARGEST_SIDE = math.sqrt(2560 * 1440)  # Four times the usual cost.

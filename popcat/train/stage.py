@@ -25,6 +25,8 @@ from popcat.train.scale import frame_side_of
 from popcat.train.start import FRESH, Schedule, Start
 from popcat.train.undrawn import undrawn_objects
 
+STILL_UNFOUND = 0.83  # The size of the objects that nobody drew and no search found, in that of the others.
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -49,7 +51,7 @@ def train(
             progress.note(f"Undrawn look-alikes on frame {undrawn.frames[0] + 1}, learnt from too: {len(undrawn)}.")
             seeds = Tracks.concat([seeds, undrawn])
             if schedule is FRESH:  # People draw the large objects first, and the rest may need a larger picture.
-                facts = facts.changed(frame_side=frame_side_of(video, seeds, settings))
+                facts = facts.changed(frame_side=frame_side_of(video, seeds.scaled(STILL_UNFOUND), settings))
             flow = [FlowTracker()]
             propagation += propagate(video, undrawn, facts.size_for(video), flow, settings.positional_filter, unwatched)
         advance(0.15)

@@ -39,7 +39,7 @@ class Schedule:
 
 
 # The seeds only have to start the tracks, and the first round to find the objects. The last teaches most.
-FRESH = Schedule(0.25, (Round(0.25, 9, 32), Round(0.5, 12, 64)))
+FRESH = Schedule(0.25, (Round(0.25, 9, 32), Round(0.5, 12, 80)))
 # A model that knows the video has only the corrections to learn, and a person is waiting.
 RESUMED = Schedule(0.15, (Round(0.25, 12, 24),))
 

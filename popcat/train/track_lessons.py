@@ -29,6 +29,7 @@ OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
 APART, MOST_MISTAKES = 0.2, 8  # A box that objects and unknown areas cover less than this lies on background.
 CLUSTERED = 0.25  # The share of a box that another covers. Objects that only touch share less, at their corners.
+CLUSTER_EDGES = 0.4  # How far such boxes are taught at least. They are rough, but nothing else keeps neighbours apart.
 SIZE_WEIGHT = 60  # Makes twice the width count about as much as another colour, in the appearance's Lab levels.
 
 
@@ -58,14 +59,16 @@ def from_tracks(
     vouched = _vouched_for(seen, pieces, firm, pictures, look_alikes) if look_alikes else []
     objects = Tracks.concat([firm.without_polygons(), *vouched])
     objects = objects[np.isin(objects.frames, frames)]
-    objects, cut = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
+    objects, outlined = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
+    # SAM tightens a loose box in a cluster too, but its mask there may take in a neighbour.
+    clustered = _in_cluster(objects)
+    objects, cut = objects.changed(polygons=np.where(clustered, None, objects.polygons)), outlined & ~clustered
 
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, seen.boxes[_may_be_objects(seen, pieces)]])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
     unknown = doubtful[covered_share(doubtful, objects) < WITHIN]
-    # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end,
-    # except in a cluster: there SAM takes neighbours for one object, and only the tracks keep them apart.
-    edges = np.where(cut | _in_cluster(objects), 1, 1 - refiner.style.trust)
+    # A model that is taught its own boxes keeps their faults. They say where objects are, and SAM where these end.
+    edges = np.maximum(np.where(cut, 1, 1 - refiner.style.trust), CLUSTER_EDGES * clustered)
     lesson = gather(
         pictures.items(), refiner.video, objects, frames=frames, cut=cut, unknown=unknown, edges=edges, drawn=False
     )
@@ -124,10 +127,10 @@ def _in_cluster(objects: Tracks) -> Array:
 
 
 def _worth_outlining(objects: Tracks, seen: Observations, most: int) -> Array:
-    """The rows of varied objects that are in full view and on their own, and that the detector itself found."""
+    """The rows of varied objects that are in full view, and that the detector itself found."""
     detection = matching_rows(objects, seen.boxes, OWN_DETECTION)
     clear = np.flatnonzero((detection >= 0) & fully_visible(objects, seen.size_wh))
-    clear = clear[~seen.carried[detection[clear]] & ~_in_cluster(objects)[clear]]
+    clear = clear[~seen.carried[detection[clear]]]
     return clear[_most_varied(seen.appearances[detection[clear]], objects.xyxy[clear], most)]
 
 

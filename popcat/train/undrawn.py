@@ -130,7 +130,7 @@ class _Search:
             if not len(points) or failures >= MOST_FAILURES:
                 break
             batch, points = self._next_batch(points)
-            for logits, scores in zip(*prompt(batch * self.zoom), strict=True):
+            for logits, scores in prompt(batch * self.zoom):
                 candidates = [self._judged(each) for each in logits[scores >= LEAST_CONFIDENCE]]
                 best = max(filter(None, candidates), key=lambda candidate: candidate.merit, default=None)
                 failures = 0 if best else failures + 1

@@ -103,7 +103,7 @@ class BrightnessSegmenter:
             bright = cv2.resize(tile, None, fx=0.25, fy=0.25).max(axis=2) > 90
             logits = np.full(bright.shape, -5, np.float32)
             logits[top:bottom, left:right][bright[top:bottom, left:right]] = 5
-            yield logits, SCORE
+            yield [logits], [SCORE]
 
 
 class ColourDetector:

@@ -62,10 +62,22 @@ def test_a_file_that_is_no_checkpoint(tmp_path):
 def test_a_mask_that_missed_is_dropped(clip, parts):
     class Everything:
         def segment(self, tiles, _xyxy):
-            return [(np.ones(tile[::4, ::4].shape[:2], np.float32), 1.0) for tile in tiles]
+            return [([np.ones(tile[::4, ::4].shape[:2], np.float32)], [1.0]) for tile in tiles]
 
     thin = parts.changed(xyxy=boxes.from_centres(boxes.centres(parts.xyxy), np.array([40, 15])))
     assert not outline(clip.video, thin, Everything(), unwatched).has_polygon.any()
+
+
+def test_the_mask_that_fills_the_box_beats_a_part_that_sam_is_surer_of(clip, parts):
+    class PartAndWhole:
+        def segment(self, tiles, xyxy):
+            for tile, (left, top, right, bottom) in zip(tiles, (xyxy / 4).round().astype(int), strict=True):
+                logits = np.full((2, *tile[::4, ::4].shape[:2]), -1, np.float32)
+                logits[0, (top + bottom) // 2 : bottom, left:right] = logits[1, top:bottom, left:right] = 1
+                yield logits, [0.98, 0.85]
+
+    outlined = outline(clip.video, parts, PartAndWhole(), unwatched)
+    assert boxes.paired_iou(tight_boxes(outlined), parts.xyxy).min() > 0.9
 
 
 @pytest.mark.parametrize("margin", [4, -2])
