@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from popcat.core.tracks import Tracks
 from popcat.corrections.guidance import Guidance
 from popcat.corrections.occlusion import in_sight
 from popcat.corrections.record import Corrections
 from popcat.detect.choose import detector_for, open_detector
 from popcat.detect.ensemble import Ensemble
+from popcat.detect.observations import Observations
 from popcat.detect.observe import observe, stride_for
 from popcat.detect.protocol import Detector
 from popcat.errors import InputError
@@ -24,10 +23,11 @@ from popcat.progress import Progress
 from popcat.propagate.choose import choose_trackers
 from popcat.propagate.follow import Followed
 from popcat.propagate.stage import propagate
-from popcat.refine.stage import refine, tightened
+from popcat.refine.stage import Refiner, refine, tightened
 from popcat.runs.folder import Report, Run, VideoFacts, staged
 from popcat.runs.labelling import write_run
 from popcat.settings import Settings
+from popcat.train.effort import effort_for
 from popcat.train.self_training import self_train
 from popcat.train.stage import train
 from popcat.train.start import starting_point
@@ -71,12 +71,15 @@ class Job:
         with progress.stage("propagate") as advance:
             size_wh = untrained.model.facts.size_for(video)
             moved = propagate(video, visible.seeds, size_wh, trackers, settings.positional_filter, advance)
+        look_alikes = Tracks.of()
         if checkpoint.exists():
             progress.note("Reusing the model that an interrupted run had finished.")
             model = load_model(checkpoint)
         else:
             trained = train(untrained, refiner, visible, moved, settings, progress)
             model = self_train(trained, refiner, visible, moved, settings, progress)
+            if trained.look_alikes:
+                look_alikes = video.to_whole(trained.look_alikes.cells(video.size_wh))
             model = footage.having_seen(model, footage.sampled(video, range(len(video)), footage.LEARNT_FRAMES))
             with staged(checkpoint) as draft:
                 model.save(draft, video.size_wh)
@@ -93,7 +96,8 @@ class Job:
         followed = Followed.of(
             *map(video.to_whole, (said.seeds, Tracks.concat([outlined.seeds, hidden]), moved.trusted))
         )
-        return self._label(out, detector, about, followed, checkpoint)
+        seen = replace(self._observe(detector, refiner), followed=followed, look_alikes=look_alikes)
+        return self._write(out, seen, about, checkpoint)
 
     def apply(self, out: Path, model: Model | Path | str) -> Run:
         self._check_video()
@@ -104,7 +108,8 @@ class Job:
             pictures = footage.sampled(self.video, self.part.frames, footage.COMPARED_FRAMES)
             unfamiliarity = footage.unfamiliarity(loaded, pictures)
         source = "the given model" if isinstance(model, Model) else str(model)
-        return self._label(out, detector, self._about(weights={"detector": source}, unfamiliarity=unfamiliarity))
+        about = self._about(weights={"detector": source}, unfamiliarity=unfamiliarity)
+        return self._write(out, self._observe(detector), about)
 
     def track(self, out: Path, sources: Sequence[str], classes: Sequence[str], skip_unknown: bool) -> Run:
         if not sources:
@@ -113,7 +118,7 @@ class Job:
             device, polygons = choose_device(self.settings.device, self.progress.note), not self.settings.boxes_only
             members = [open_detector(source, self.video, device, polygons=polygons) for source in sources]
         detector = Ensemble(members, self.video, classes, skip_unknown)
-        return self._label(out, detector, self._about(weights={"detector": ", ".join(sources)}))
+        return self._write(out, self._observe(detector), self._about(weights={"detector": ", ".join(sources)}))
 
     def _to_learn_from(self) -> tuple[Stretch, Guidance]:
         """The part of the video that is wanted, widened to take in every seed, and what was said about it."""
@@ -137,18 +142,25 @@ class Job:
             {"video": VideoFacts.of(self.video), "class_names": [], "settings": settings} | fields
         )
 
-    def _label(
-        self, out: Path, detector: Detector, about: Report, followed: Followed | None = None, model: Path | None = None
-    ) -> Run:
-        video, earlier, held = self.video, self.earlier, self.corrections.said.boxes.within(self.part.frames)
+    def _observe(self, detector: Detector, refiner: Refiner | None = None) -> Observations:
+        video, held = self.video, self.corrections.said.boxes.within(self.part.frames)
+        frames = [
+            *self.part.frames[:: stride_for(detector.speed, video)],
+            self.part.frames[-1],
+            *held.frames[held.drawn],
+        ]
+        with self.progress.stage("label") as advance:
+            seen = observe(video, detector, frames, advance)
+            if refiner:
+                most = effort_for(self.settings).polygons
+                seen = replace(
+                    seen, boxes=replace(refiner, video=video).polished(seen.boxes, most, lambda _: advance(1))
+                )
+        return replace(seen, generation=self.earlier.report.generation + 1 if self.earlier else 1)
+
+    def _write(self, out: Path, seen: Observations, about: Report, model: Path | None = None) -> Run:
         with staged(out) as folder:
             if model:
                 shutil.copytree(model, folder / "model")
-            with self.progress.stage("label") as advance:
-                frames = [*self.part.frames[:: stride_for(detector.speed, video)], self.part.frames[-1]]
-                seen = observe(video, detector, np.union1d(frames, held.frames[held.drawn]), advance)
-            seen = replace(
-                seen, followed=followed or Followed(), generation=earlier.report.generation + 1 if earlier else 1
-            )
-            tracks, report = write_run(folder, video, seen, self.corrections, earlier, about, self.progress)
+            tracks, report = write_run(folder, self.video, seen, self.corrections, self.earlier, about, self.progress)
         return Run(out, tracks, report)

@@ -10,6 +10,7 @@ from popcat.core.tracks import Tracks
 # whole frames differ too.
 COMPLETE = 0.6
 MOST_HIDDEN = 0.45  # A box that a neighbour covers more than this may hold the wrong object's mask.
+CLUSTERED = 0.25  # The share of a box that another covers. Objects that only touch share less, at their corners.
 
 
 def spread(items: Array, most: int) -> Array:
@@ -30,6 +31,15 @@ def fully_visible(objects: Tracks, size_wh: tuple[int, int]) -> Array:
         covered = boxes.coverage(xyxy, xyxy) * (boxes.areas(xyxy)[:, None] < boxes.areas(xyxy))
         visible[objects.frames == frame] &= covered.max(axis=1) <= MOST_HIDDEN
     return visible
+
+
+def in_cluster(objects: Tracks) -> Array:
+    clustered = np.zeros(len(objects), bool)
+    for frame in np.unique(objects.frames):
+        here = objects.frames == frame
+        covered = boxes.coverage(objects.xyxy[here], objects.xyxy[here]) - np.eye(here.sum())
+        clustered[here] = covered.max(axis=1) > CLUSTERED
+    return clustered
 
 
 def complete_frames(objects: Tracks) -> Array:

@@ -21,6 +21,7 @@ class Observations:
     frames: (F,) the examined frames. camera: (F, 2) how far the background has slid by then.
     scenes: (F,) a number that goes up at each cut, and after each stretch that was skipped.
     followed: where flow took the drawn boxes. It is kept apart, and counts only while those boxes stand.
+    look_alikes: on a few frames, each small cell of the picture that looks like a part of a drawn object.
     generation: goes up each time that a video is looked at again, with a model that has learnt more.
     """
 
@@ -33,6 +34,7 @@ class Observations:
     scenes: Array
     size_wh: tuple[int, int]
     followed: Followed = field(default_factory=Followed)
+    look_alikes: Tracks = field(default_factory=Tracks.of)
     generation: int = 1
 
     @classmethod

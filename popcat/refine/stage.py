@@ -6,7 +6,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.sampling import fully_visible, spread
+from popcat.core.sampling import fully_visible, in_cluster, spread
 from popcat.core.tracks import Tracks
 from popcat.corrections.guidance import Guidance
 from popcat.models.device import choose_device
@@ -23,6 +23,7 @@ REVIEW_OUTLINES = 16  # After a review, when the model knows the shapes already.
 LEAST_FIT = 0.35  # A mask whose own box overlaps the prompt less than this has missed the object.
 LEAST_FIT_TO_GUESS = 0.12  # The same for a fixed-size box, which may be far larger than its object.
 LEAST_CONFIDENCE = 0.5  # SAM's own estimate of its mask's IoU. Below this, it expects to be more wrong than right.
+SURE_DETECTION = 0.35  # Weaker ones are mostly clutter, or hidden.
 MOST_CORRECTION = 0.55  # A fitted box that overlaps the model's less than this is some other object.
 # Mean overlap of SAM's boxes with the drawn ones. Near the second they beat the model's; half way they equal them.
 UNTRUSTED, TRUSTED = 0.6, 0.9
@@ -105,7 +106,20 @@ class Refiner:
         )
         outlined = outline(self.video, rough.changed(xyxy=grown), self.segmenter, advance)
         fitted = fit_boxes(outlined.changed(xyxy=rough.xyxy), self.style)
-        return Tracks.concat([fitted, objects[~chosen]]), np.r_[fitted.has_polygon, np.zeros((~chosen).sum(), bool)]
+        xyxy, polygons, outlined_now = objects.xyxy.copy(), objects.polygons.copy(), chosen.copy()
+        outlined_now[chosen] = fitted.has_polygon
+        xyxy[outlined_now], polygons[outlined_now] = (
+            fitted.xyxy[fitted.has_polygon],
+            fitted.polygons[fitted.has_polygon],
+        )
+        return objects.changed(xyxy=xyxy, polygons=polygons), outlined_now
+
+    def polished(self, detected: Tracks, most: int, advance: Advance) -> Tracks:
+        """With SAM's polygon and box for each sure detection that is on its own, unless there are more than `most`."""
+        sure = np.flatnonzero(detected.scores >= SURE_DETECTION)
+        if len(sure) > most:
+            return detected
+        return self.refine(detected, sure[~in_cluster(detected[sure])], advance)[0]
 
 
 def refine(video: Video, guidance: Guidance, settings: Settings, progress: Progress) -> tuple[Guidance, Refiner]:

@@ -88,7 +88,7 @@ def write_run(
         tracks = tracks.without_polygons() if about.settings.get("boxes_only") else tracks
         part, settled = about.labelled_part, _settled(earlier, corrections)
         tracks = tracks[part.holds(tracks) | tracks.vouched]
-        in_part = seen.only(part.holds(seen.boxes))
+        in_part = replace(seen.only(part.holds(seen.boxes)), look_alikes=seen.look_alikes[part.holds(seen.look_alikes)])
         asked = questions(in_part, tracks, said, settled, only_seeded=only_seeded, in_region=part.region is not None)
         trust = trust_in(in_part, tracks, said, about.unfamiliarity, only_seeded=only_seeded)
     reviewed = bool(said.is_finished(np.arange(len(video))).all())

@@ -1,7 +1,7 @@
 """How far a result can be trusted, judged with no truth and no pictures: a score, and warnings where it is low.
 
-The score is the product of three shares: of the boxes, those that the detector bears out; of what the detector sees,
-that which has a box; and how like the footage is to what the model learnt from.
+The score is the product of three shares: of the boxes, those that the detector bears out; of what the detector or
+DINOv2 takes for an object, that which has a box; and how like the footage is to what the model learnt from.
 """
 
 from dataclasses import dataclass
@@ -55,6 +55,11 @@ def trust_in(
     right = _borne_out(judged, detected, said).sum()
     missed = 0 if only_seeded else _weight(_without_a_box(detected, judged, said.rejected).scores).sum()
     borne_out, boxed = right / len(judged) if len(judged) else 1, right / (right + missed) if missed else 1
+
+    # The detector does not see at all what is too small or too hidden for it.
+    cells = seen.look_alikes[~said.is_finished(seen.look_alikes.frames)]
+    if len(cells) and not only_seeded:
+        boxed *= np.mean(np.maximum(covered_share(cells, tracks), covered_share(cells, said.rejected)) > 0)
 
     score = float(borne_out * boxed * familiar)
     # Strange footage comes first, as it is the cause of the other two.

@@ -52,9 +52,20 @@ class LookAlikes:
         around = (likeness[ring] > ALIKE).sum() / max(ring.sum(), 1)
         return bool(likeness[patches.cores(box.xyxy)[0]].mean() > SURELY_ALIKE and around < MOST_AROUND)
 
+    def cells(self, size_wh: tuple[int, int]) -> Tracks:
+        """The patches that are surely alike, with a box or not, on all frames so far, in a picture of this size."""
+        found = []
+        for index, patches in self.seen.items():
+            xyxy = boxes.from_centres(patches.centres[self._likeness(patches) > SURELY_ALIKE], patches.cell)
+            found.append(Tracks.of(xyxy, frames=index).scaled(np.divide(size_wh, patches.size_wh)))
+        return Tracks.concat(found)
+
+    def _likeness(self, patches: Patches) -> Array:
+        return np.max([patches.vectors @ kind for kind in self.kinds.values()], axis=0)
+
     def _areas(self, frame: TrainingFrame) -> Array:
         patches = self._patches(frame.index, frame.picture)
-        likeness = np.max([patches.vectors @ kind for kind in self.kinds.values()], axis=0)
+        likeness = self._likeness(patches)
         alike = likeness > max(ALIKE, np.quantile(likeness, LEAST_BACKGROUND))
         alike &= ~patches.within(frame.objects.xyxy, 0.5).any(axis=0)
         groups = ndimage.label(alike.reshape(patches.rows, patches.columns))[0].ravel()

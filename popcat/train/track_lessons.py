@@ -11,7 +11,7 @@ import numpy as np
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.matching import chosen, covered_share, matching_rows
-from popcat.core.sampling import fully_visible, spread
+from popcat.core.sampling import fully_visible, in_cluster, spread
 from popcat.core.tracks import Tracks
 from popcat.detect.observations import Observations
 from popcat.progress import Advance
@@ -28,8 +28,7 @@ SECOND_OPINIONS = 12  # Only the likeliest doubtful pieces of a round, so that a
 OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that of a detection.
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
 APART, MOST_MISTAKES = 0.2, 8  # A box that objects and unknown areas cover less than this lies on background.
-CLUSTERED = 0.25  # The share of a box that another covers. Objects that only touch share less, at their corners.
-CLUSTER_EDGES = 0.4  # How far such boxes are taught at least. They are rough, but nothing else keeps neighbours apart.
+CLUSTER_EDGES = 0.4  # How far boxes in a cluster are taught at least: roughly, but they keep neighbours apart.
 SIZE_WEIGHT = 60  # Makes twice the width count about as much as another colour, in the appearance's Lab levels.
 
 
@@ -61,7 +60,7 @@ def from_tracks(
     objects = objects[np.isin(objects.frames, frames)]
     objects, outlined = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
     # SAM tightens a loose box in a cluster too, but its mask there may take in a neighbour.
-    clustered = _in_cluster(objects)
+    clustered = in_cluster(objects)
     objects, cut = objects.changed(polygons=np.where(clustered, None, objects.polygons)), outlined & ~clustered
 
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, seen.boxes[_may_be_objects(seen, pieces)]])
@@ -115,15 +114,6 @@ def _vouched_for(
         if look_alikes.holds_one(picture, best.scaled(np.divide(picture.shape[1::-1], seen.size_wh))):
             vouched.append(piece)
     return vouched
-
-
-def _in_cluster(objects: Tracks) -> Array:
-    clustered = np.zeros(len(objects), bool)
-    for frame in np.unique(objects.frames):
-        here = objects.frames == frame
-        covered = boxes.coverage(objects.xyxy[here], objects.xyxy[here]) - np.eye(here.sum())
-        clustered[here] = covered.max(axis=1) > CLUSTERED
-    return clustered
 
 
 def _worth_outlining(objects: Tracks, seen: Observations, most: int) -> Array:

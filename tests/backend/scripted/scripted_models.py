@@ -60,7 +60,7 @@ def network(class_names):
 def scripted_train(start, _refiner, _guidance, _propagation, settings, progress):
     with progress.stage("train") as advance:
         pass_steps(settings, advance)
-    return start
+    return SimpleNamespace(model=start.model, look_alikes=None)
 
 
 def scripted_self_train(trained, _refiner, _guidance, _propagation, settings, progress):

@@ -10,7 +10,7 @@ from popcat.progress import unwatched
 from popcat.refine import sam
 from popcat.refine.choose import choose_segmenter
 from popcat.refine.protocol import SIDE
-from popcat.refine.stage import Style, fit_boxes, outline, refine_seeds, tight_boxes
+from popcat.refine.stage import Refiner, Style, fit_boxes, outline, refine_seeds, tight_boxes
 
 CPU = torch.device("cpu")
 
@@ -51,6 +51,15 @@ def test_a_whole_square_is_encoded_as_transformers_does_it(clip):
     with torch.inference_mode():
         for ours, theirs in zip(segmenter.encoder(pixels), segmenter.network.get_image_embeddings(pixels), strict=True):
             assert (ours.float() - theirs).norm() < 0.05 * theirs.float().norm()
+
+
+@pytest.mark.model
+def test_sam_polishes_a_few_sure_detections_in_their_places(clip, parts):
+    rough = parts.changed(xyxy=parts.xyxy + 2, scores=[0.2, *[0.9] * 7]).without_polygons().boxed_in()
+    refiner = Refiner(clip.video, choose_segmenter(Settings(), CPU), Style(np.zeros((3, 4))))
+    polished = refiner.polished(rough, 7, unwatched)
+    assert np.mean([mask_iou(a, b) for a, b in zip(polished.polygons[1:], parts.polygons[1:], strict=True)]) > 0.85
+    assert polished.polygons[0] is rough.polygons[0] and refiner.polished(rough, 6, unwatched) is rough
 
 
 def test_a_file_that_is_no_checkpoint(tmp_path):

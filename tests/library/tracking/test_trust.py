@@ -1,5 +1,7 @@
 """Each way of going wrong lowers the score and has its own warning, and what people said is believed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,14 @@ def test_look_alikes_without_a_box_count_unless_they_are_not_wanted():
     assert judged(CLEAN, FAINT) == Trust(pytest.approx(3 / (3 + 6 * 0.36), abs=0.001), [MISSING])
     assert judged(CLEAN, FAINT, only_seeded=True) == judged(CLEAN)
     assert judged(CLEAN, FAINT, said=Guidance(CLEAN[:1], rejected=FAINT).as_corrections().said) == judged(CLEAN)
+
+
+def test_look_alikes_that_the_detector_never_sees_count_too():
+    unseen = moving(4, [10, 20], (300, 300))
+    seen = replace(sightings(CLEAN), look_alikes=Tracks.concat([CLEAN.on_frame(10), unseen]))
+    assert trust_in(seen, CLEAN, Said()) == Trust(0.6, [MISSING])
+    assert trust_in(seen, CLEAN, Said(), only_seeded=True) == Trust(0.99, [])
+    assert trust_in(seen, CLEAN, Said(rejected=unseen)) == Trust(0.99, [])
 
 
 def test_boxes_that_the_detector_does_not_bear_out_count_unless_a_person_placed_them():
