@@ -15,15 +15,17 @@ from popcat.models.device import fast_dtype
 from popcat.models.model import FACTS, Model, ModelFacts, load_model
 from popcat.video import Video
 
-# Pixels to detect on, past which quantising saves more time than it takes. Without bfloat16, a third of this.
-WORTH_QUANTISING = 150e6
+# Pixels to detect on, past which quantising the whole network saves more time than it takes. It is a third of this
+# without bfloat16, or for a network that has no trunk which is quantised already.
+WORTH_QUANTISING = 400e6
 CALIBRATION_FRAMES = 8  # Spread over the video. Its own frames are all that the ranges must suit.
 
 
 def detector_for(model: Model, video: Video, device: torch.device, *, polygons: bool) -> Detector:
     size_wh = model.facts.size_for(video)
     pixels = math.prod(size_wh) * len(video) / stride_for(model.facts.speed, video)
-    if device.type != "cpu" or pixels < WORTH_QUANTISING / (1 if fast_dtype(device) == torch.bfloat16 else 3):
+    is_quick = yolo.is_own(model.network) and fast_dtype(device) == torch.bfloat16
+    if device.type != "cpu" or pixels < WORTH_QUANTISING / (1 if is_quick else 3):
         return YoloDetector(model, torch_engine(model.network, device), polygons=polygons)
     from popcat.detect.quantised import quantised_engine
 

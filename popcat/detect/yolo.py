@@ -72,7 +72,9 @@ class YoloDetector:
         bins = distances[:, chosen].reshape(4, len(distances) // 4, len(chosen))
         # Each side is a distribution over distances, or in newer models the distance itself.
         reach = np.arange(bins.shape[1]) @ softmax(bins, axis=1) if bins.shape[1] > 1 else bins[:, 0]
-        xyxy = boxes.clip((np.tile(anchors[:, :2], 2) + reach.T * [-1, -1, 1, 1]) * anchors[:, 2:], size_wh)
+        xyxy = boxes.clip((np.tile(anchors[:, :2], 2) + reach.T * [-1, -1, 1, 1]) * anchors[:, 2:], size_wh).astype(
+            np.float32
+        )
         kept = winners(xyxy, scores)
         kept = kept[pyramid.belongs(boxes.extents(xyxy[kept]), level, self.levels)]
         votes = (boxes.iou(xyxy[kept], xyxy) >= MERGE_OVERLAP) * scores**2

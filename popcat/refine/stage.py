@@ -115,11 +115,15 @@ class Refiner:
         return objects.changed(xyxy=xyxy, polygons=polygons), outlined_now
 
     def polished(self, detected: Tracks, most: int, advance: Advance) -> Tracks:
-        """With SAM's polygon and box for each sure detection that is on its own, unless there are more than `most`."""
+        """With SAM's polygon and box for each sure detection, unless there are more than `most`."""
         sure = np.flatnonzero(detected.scores >= SURE_DETECTION)
         if len(sure) > most:
             return detected
-        return self.refine(detected, sure[~in_cluster(detected[sure])], advance)[0]
+        polished, _ = self.refine(detected, sure, advance)
+        # A box takes in what a neighbour hides, and a mask does not.
+        clustered, xyxy = sure[in_cluster(detected[sure])], polished.xyxy.copy()
+        xyxy[clustered] = detected.xyxy[clustered]
+        return polished.changed(xyxy=xyxy)
 
 
 def refine(video: Video, guidance: Guidance, settings: Settings, progress: Progress) -> tuple[Guidance, Refiner]:

@@ -6,6 +6,7 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.sampling import nearest
 from popcat.core.tracks import Provenance, Tracks
+from popcat.detect.observations import Observations
 
 SLIVER = 0.45  # Of the object's whole width or height: people start to label at about half.
 HELD_DRIFT = 0.4  # A drawn box is held for as long as a typical object takes to move this share of its size.
@@ -19,6 +20,23 @@ def usual_sizes(found: Tracks, size_wh: tuple[int, int]) -> Array:
     for index in np.unique(whole.classes):
         table[index] = np.percentile(boxes.sizes(whole.xyxy[whole.classes == index]), 25, axis=0)
     return table
+
+
+def out_to_the_edge(track: Tracks, seen: Observations) -> Tracks:
+    """An object that comes in or goes out between two examined frames is carried on at its speed."""
+    parts = [track]
+    for end, inner, direction in ((0, 1, -1), (-1, -2, 1)) if len(track) > 1 else ():
+        step = int(np.searchsorted(seen.frames, track.frames[end]))
+        if 0 <= step + direction < len(seen.frames) and seen.scenes[step] == seen.scenes[step + direction]:
+            ahead = np.arange(1, abs(seen.frames[step + direction] - track.frames[end]))
+            xyxy = track.xyxy[end] + np.outer(ahead, track.xyxy[end] - track.xyxy[inner])
+            if not boxes.clear_of_edge(xyxy, seen.size_wh).all():
+                rows = track[[end] * len(ahead)].changed(
+                    frames=track.frames[end] + direction * ahead, xyxy=boxes.clip(xyxy, seen.size_wh)
+                )
+                parts.append(rows[boxes.sizes(rows.xyxy).min(axis=1) >= 1])
+    whole = Tracks.concat(parts)
+    return whole[np.argsort(whole.frames)]
 
 
 def without_slivers(track: Tracks, usual: Array, size_wh: tuple[int, int]) -> Tracks:

@@ -47,8 +47,10 @@ def build_tracks(seen: Observations, *, only_seeded: bool = False, objects: int 
     if not tracks:
         return seen.boxes[:0]
     xyxy, usual = finish.smoothed(seen, tracks), lifespans.usual_sizes(seen.boxes[np.concatenate(tracks)], seen.size_wh)
-    filled = (lifespans.without_slivers(finish.filled(seen, xyxy, rows), usual, seen.size_wh) for rows in tracks)
-    return Tracks.concat(track.changed(ids=number) for number, track in enumerate(filled))
+    filled = (lifespans.out_to_the_edge(finish.filled(seen, xyxy, rows), seen) for rows in tracks)
+    return Tracks.concat(
+        lifespans.without_slivers(track, usual, seen.size_wh).changed(ids=number) for number, track in enumerate(filled)
+    )
 
 
 def _has_seed(seen: Observations, rows: Array) -> bool:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from popcat.core import boxes
+from popcat.core.boxes import Array
 from popcat.core.matching import matching_rows
 from popcat.core.tracks import Tracks
 from popcat.detect import pyramid
 from popcat.detect.observations import Observations
+from popcat.detect.observe import MOST_STEP
 from popcat.models.model import ModelFacts
 from popcat.tracking import link
 from popcat.video.base import Timeline
@@ -15,14 +17,21 @@ QUICKER = 90  # The percentile of speeds that counts: the quickest tenth is most
 CONFIDENT = 0.5  # Weaker boxes come and go, whatever the motion.
 # Flow must reach this overlap with this share of the next detections. A belt does, and people and animals do not.
 PREDICTABLE, PREDICTABLE_SHARE = 0.8, 0.95
-PREDICTABLE_DISCOUNT = 0.35  # Of the speed that is recorded then: about a third as many detections.
+# Objects may then move this many of the network's pixels between detections, which is about as far as flow reaches,
+FLOW_REACH, MOST_DISCOUNT = 26, 0.35  # and the speed that is recorded is at most this share of theirs.
 
 
 def facts_for(facts: ModelFacts, video: Timeline, tracks: Tracks, *, predictable: bool = False) -> ModelFacts:
     """`facts`, with the speed and the pyramid levels that these tracks call for."""
     speed = speed_of(tracks, video.fps) or facts.speed
-    levels = pyramid.levels_for(boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh))
-    return facts.changed(speed=speed * (PREDICTABLE_DISCOUNT if predictable else 1), levels=levels)
+    extents = boxes.extents(tracks.xyxy) * facts.scale_for(video.size_wh)
+    speed *= discount_for(extents) if predictable and len(tracks) else 1
+    return facts.changed(speed=speed, levels=pyramid.levels_for(extents))
+
+
+def discount_for(extents: Array) -> float:
+    """The share of their speed that is recorded for predictable objects of these sizes, in the network's pixels."""
+    return min(MOST_STEP * float(np.median(extents)) / FLOW_REACH, MOST_DISCOUNT)
 
 
 def speed_of(tracks: Tracks, fps: float) -> float | None:

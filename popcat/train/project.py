@@ -104,7 +104,9 @@ def train_on_excerpts(excerpts: Sequence[Excerpt], out: Path, settings: Settings
         detector = box_detector(Model(network, facts), choose_device(settings.device))
         surveys = (survey(each.video(), detector, np.array(each.summary.stretches)) for each in excerpts[-SURVEYED:])
         if all(motion.is_predictable(seen) for seen, _ in surveys):
-            facts = facts.changed(speed=facts.speed * motion.PREDICTABLE_DISCOUNT)
+            facts = facts.changed(
+                speed=facts.speed * motion.discount_for(side * np.concatenate([s.sizes for s in summaries]))
+            )
     pictures = (examples.frames[n].picture for n in spread(np.arange(len(examples.frames)), footage.MOST_FINGERPRINTS))
     footage.having_seen(Model(network, facts), pictures).save(out, summaries[0].size_wh)
 

@@ -43,6 +43,17 @@ def spans(tracks):
     return {id_: (rows.frames[0], rows.frames[-1], len(rows)) for id_, rows in tracks.by_id()}
 
 
+def test_an_object_that_leaves_between_two_examined_frames_is_labelled_until_it_is_a_sliver():
+    seen = sightings(moving(1, range(21), (150, 120), (-6, 0), size=(40, 40)), moving(2, range(21), (200, 215)))
+    examined = np.arange(0, 100, 5)
+    seen = seen.only(np.isin(seen.boxes.frames, examined))
+    shifts = np.where(seen.boxes.xyxy[:, 1:2] == 100, [-30, 0], [10, 0])
+    seen = replace(seen, shifts=shifts, frames=examined, camera=seen.camera[examined], scenes=0 * examined)
+    ends = {int(track.xyxy[0, 1].round()): track[[-1]] for _, track in label_video(seen, Corrections()).by_id()}
+    assert ends[100].frames == 24 and ends[100].xyxy[0, [0, 2]] == pytest.approx([0, 26], abs=1)
+    assert ends[200].frames == 20
+
+
 def test_chance_sightings_along_one_path_make_no_track_and_two_clear_stretches_do():
     assert not len(label_video(sightings(moving(1, range(0, 100, 9))), Corrections()))
     assert len(label_video(sightings(moving(1, [*range(12), *range(80, 92)])), Corrections()).on_frame(5)) == 1
