@@ -1,6 +1,7 @@
 """Where, and at what precision, the networks run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -38,6 +39,17 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def half_the_threads() -> Iterator[None]:
+    """For each of two jobs that run side by side. With all threads, they spend their time waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(threads // 2, 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def half_precision(device: torch.device) -> torch.autocast:

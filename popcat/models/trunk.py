@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy, deepcopy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from popcat.models.device import fast_dtype
 Trunk = Callable[[Array], Any]
 
 _STAGES = 5  # The place of the first features in what Ultralytics' TorchVision layer returns.
-_known: dict[str, Callable[[Array], Any]] = {}
+_known: dict[str, int8.Graph] = {}
 
 
 def split(network: yolo.Network, device: torch.device) -> tuple[Trunk, yolo.Network]:
@@ -69,10 +70,14 @@ def _on_integers(features: _Features) -> Callable[[Array], list[torch.Tensor]]:
         digest.update(tensor.numpy().tobytes())
     name = digest.hexdigest()[:16]
     if name not in _known:
-        graph = _graph_of(features, weights.own_folder() / f"trunk-{name}")
-        _known[name] = int8.compiled(graph, (-1, -1, -1, 3), INFERENCE_NUM_THREADS=torch.get_num_threads())
-    request = _known[name].create_infer_request()
+        _known[name] = _graph_of(features, weights.own_folder() / f"trunk-{name}")
+    request = _compiled(_known[name], torch.get_num_threads()).create_infer_request()
     return lambda pictures: [torch.from_numpy(each) for each in request.infer(int8.as_rgb(pictures)).values()]
+
+
+@cache
+def _compiled(graph: int8.Graph, threads: int) -> Any:
+    return int8.compiled(graph, (-1, -1, -1, 3), INFERENCE_NUM_THREADS=threads)
 
 
 def _graph_of(features: _Features, folder: Path) -> int8.Graph:

@@ -1,5 +1,6 @@
 """The one training loop, for POPCat's detector and for any other Ultralytics model."""
 
+from contextlib import nullcontext
 from copy import deepcopy
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch.utils._pytree import tree_map_only
 
 from popcat.core.prefetch import prefetch
 from popcat.models import trunk, yolo
-from popcat.models.device import choose_device, half_precision
+from popcat.models.device import choose_device, half_precision, half_the_threads
 from popcat.models.loss import Loss
 from popcat.progress import Advance
 from popcat.settings import Settings
@@ -37,7 +38,9 @@ def trained_copy(
     """A copy of `network`, trained on `examples` for this share of the steps that the settings allow."""
     network, steps = deepcopy(network), max(round(settings.steps * share * effort_for(settings).steps), 1)
     batches = Batches(examples, random, vary_colours=not settings.only_seeded)
-    _fit(network, batches, steps, choose_device(settings.device), advance)
+    # One thread cuts the next crops and runs the trunk on them, while another trains the rest.
+    with half_the_threads() if yolo.is_own(network) else nullcontext():
+        _fit(network, batches, steps, choose_device(settings.device), advance)
     return network
 
 
