@@ -20,8 +20,8 @@ from popcat.tracking import link, rare_classes
 from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
-# A track is firm from this mean score over this many boxes, which is more than half of a stretch.
-FIRM_SCORE, FIRM_LENGTH = 0.5, 3
+# A track is firm from this mean score over this many boxes, which is about half of a stretch.
+FIRM_SCORE, FIRM_LENGTH = 0.42, 3
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
 DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
 SECOND_OPINIONS = 12  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
