@@ -93,12 +93,13 @@ def speed(
     parts: int = 20,
     fps: float = 30,
     random_seed: int = 7,
+    busy: Annotated[bool, Option(help="Run it again beside one busy process.")] = False,
     out: Path = OUT,
 ) -> None:
     """The whole job on a generated conveyor, against stock Ultralytics tracking."""
     from benchmarks.speed import long_video
 
-    long_video(Conveyor(frames, (width, height), parts, fps, random_seed), out)
+    long_video(Conveyor(frames, (width, height), parts, fps, random_seed), out, busy)
 
 
 @app.command()
@@ -119,7 +120,7 @@ def project(videos: int = 200, steps: int = 10, width: int = 640, height: int = 
 
 @app.command()
 def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> None:
-    """Time evaluation, the preview and the exports on a finished run."""
+    """Time evaluation, counting, applying, the preview and the exports on a finished run."""
     from benchmarks.speed import other_commands
 
     other_commands(run, truth, preview, out)

@@ -66,7 +66,7 @@ def annotated(clip: Clip, out: Path) -> tuple[Run, Cost]:
     return popcat.read_run(folder, with_polygons=False), cost
 
 
-def long_video(conveyor: Conveyor, out: Path) -> None:
+def long_video(conveyor: Conveyor, out: Path, busy: bool) -> None:
     """The whole job on a generated conveyor, against stock Ultralytics tracking alone."""
     clip = generated(conveyor, out)
     run, cost = annotated(clip, out)
@@ -81,6 +81,13 @@ def long_video(conveyor: Conveyor, out: Path) -> None:
     print(f"\nLabelling pass: {rate:.1f} frames a second, {rate / peer:.2f} times the peer's {peer:.1f}.")
     print(f"Whole job: {cost.seconds * peer / conveyor.frames:.2f} of the peer's time, in {cost.peak_gb:.2f} GB.")
     print(f"mAP50 {scores.overall.map50:.1f}; {scores.tracking}")
+    if busy:
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+            try:
+                seconds = annotated(clip, out)[1].seconds
+            finally:
+                neighbour.kill()
+        print(f"Beside one busy process: {seconds:.0f} s, {seconds / cost.seconds:.2f} times as long.")
 
 
 def training_cost(clip: Clip, out: Path, epochs: int) -> None:
@@ -112,6 +119,25 @@ def other_commands(run: Path, truth: Path, preview: bool, out: Path) -> None:
     commands: dict[str, tuple[object, ...]] = {
         "--help": ("--help",),
         "evaluate": ("evaluate", run, "--truth", truth),
+    }
+    video = popcat.read_run(run, with_polygons=False).report.video
+    for name in ("crossings", "zone", "applied"):
+        shutil.rmtree(out / name, ignore_errors=True)
+    middle = video.width / 2
+    commands |= {
+        "count, a line": ("count", run, "--line", middle, 0, middle, video.height, "--out", out / "crossings"),
+        "count, a zone": ("count", run, "--zone", 0, 0, middle, 0, middle, video.height, "--out", out / "zone"),
+        "apply, 100 frames": (
+            "apply",
+            run / "model",
+            video.path,
+            "--start",
+            101,
+            "--end",
+            200,
+            "--out",
+            out / "applied",
+        ),
     }
     commands |= {"preview": ("preview", run)} if preview else {}
     for name, every in (("counts", 1), ("cvat", 1), ("label-studio", 1), ("mot", 30), ("coco", 30), ("yolo-seg", 30)):

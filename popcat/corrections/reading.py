@@ -16,6 +16,7 @@ from popcat.corrections.pointing import mend, pointed_at
 from popcat.corrections.rebase import SAME_BOX, Rebase, ids_by_place, one_box_each
 from popcat.corrections.record import Corrections, Submission
 from popcat.errors import InputError
+from popcat.formats.text import listed
 
 MOST_NAMED = 6  # Ids in one sentence, which has to fit above the video.
 
@@ -287,5 +288,4 @@ def _overlap(first: range, second: range) -> bool:
 
 
 def _listed(ids: list[int]) -> str:
-    words = [*map(str, ids[:MOST_NAMED]), *([f"{len(ids) - MOST_NAMED} more"] if len(ids) > MOST_NAMED else [])]
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+    return listed([str(id_) for id_ in ids], MOST_NAMED)

@@ -57,8 +57,8 @@ def expecting(name: str, kind: str) -> Iterator[None]:
         raise InputError(f"{name} is not {kind}: {error}.") from error
 
 
-def listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str], most: int = MOST_LISTED) -> str:
     """Such as "a, b and c"."""
-    if len(items) > MOST_LISTED:
-        return f"{', '.join(items[:MOST_LISTED])} and {len(items) - MOST_LISTED:,} more"
+    if len(items) > most:
+        return f"{', '.join(items[:most])} and {len(items) - most:,} more"
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

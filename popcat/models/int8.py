@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from io import StringIO
+from typing import Any
 
 import cv2
 import torch
@@ -17,7 +18,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
-Graph = openvino.Model
+Graph = Any  # An openvino.Model.
 
 
 def quantised(module: torch.nn.Module, samples: Sequence[Array], *, typical: bool) -> Graph:

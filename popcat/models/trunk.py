@@ -82,7 +82,7 @@ def _compiled(graph: int8.Graph, threads: int) -> Any:
 
 def _graph_of(features: _Features, folder: Path) -> int8.Graph:
     """It is kept in `folder` for later jobs, where that can be written."""
-    if folder.exists():
+    with suppress(RuntimeError):
         return int8.openvino.Core().read_model(folder / "trunk.xml")
     graph = int8.quantised(features, [_test_card(seed)[None] for seed in range(8)], typical=False)
     with suppress(OSError):

@@ -41,7 +41,7 @@ def _best_of(masks: Masks, prompt: Array, size_wh: Array) -> tuple[Array | None,
     """SAM is as sure of a person's trousers as of the person. How well a mask fills the prompt tells them apart."""
     best, best_score, best_merit = None, 0.0, 0.0
     for logits, score in zip(*masks, strict=True):
-        polygon = outlines.trace(cv2.resize(logits, size_wh) > 0)
+        polygon = outlines.trace(cv2.resize(logits, size_wh.tolist()) > 0)
         if polygon is not None and boxes.areas(box := boxes.around(polygon)) < FLOODED * size_wh.prod():
             merit = float(score**2 * boxes.paired_iou(box, prompt))
             if merit > best_merit:

@@ -6,6 +6,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
+from popcat.core.matching import shared_frames
 from popcat.core.tracks import NO_ID, Tracks
 from popcat.detect.observations import Observations
 from popcat.tracking import finish, lifespans, rare_classes
@@ -89,7 +90,7 @@ def _without_parts(seen: Observations, pieces: list[Array]) -> list[Array]:
     for rows in pieces:
         strength[rows] = found.scores[rows].sum()
     doubled = np.zeros(len(found), bool)
-    for rows in np.split(np.arange(len(found)), np.flatnonzero(np.diff(found.frames)) + 1):
+    for rows, _ in shared_frames(found, found):
         covered = boxes.coverage(found.xyxy[rows], found.xyxy[rows])
         rival = (strength[rows] > strength[rows, None]) & (found.scores[rows] > found.scores[rows, None])
         rival &= found.classes[rows] == found.classes[rows, None]

@@ -61,7 +61,8 @@ def from_tracks(
     objects, outlined = refiner.refine(objects, _worth_outlining(objects, seen, outlines), advance)
     # SAM tightens a loose box in a cluster too, but its mask there may take in a neighbour.
     clustered = in_cluster(objects)
-    objects, cut = objects.changed(polygons=np.where(clustered, None, objects.polygons)), outlined & ~clustered
+    cut = outlined & ~clustered
+    objects = objects.changed(polygons=(p if kept else None for p, kept in zip(objects.polygons, cut, strict=True)))
 
     doubtful = tracks[:0] if only_seeded else Tracks.concat([tracks, seen.boxes[_may_be_objects(seen, pieces)]])
     doubtful = doubtful[np.isin(doubtful.frames, frames)]
