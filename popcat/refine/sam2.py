@@ -53,14 +53,11 @@ class Sam2:
             for point_xy, start in zip(points_xy, starts.clip(0, size_wh - (width, height)), strict=True):
                 near = [part_of(f, s, tuple(start), height, width) for f, s in zip(features, STRIDES, strict=True)]
                 point = self._tensor(point_xy + corner).view(1, 1, 1, 2)
-                ((logits, scores),) = self._decode(
-                    near, tuple(corner + start), input_points=point, input_labels=on_object
-                )
-                (left, top), (right, bottom) = (
-                    start // LOGIT_STRIDE,
-                    (size_wh - start - (width, height)) // LOGIT_STRIDE,
-                )
-                yield np.pad(logits, ((0, 0), (top, bottom), (left, right)), constant_values=OUTSIDE), scores
+                masks = self._decode(near, tuple(corner + start), input_points=point, input_labels=on_object)
+                left, top = start // LOGIT_STRIDE
+                right, bottom = (size_wh - start - (width, height)) // LOGIT_STRIDE
+                for logits, scores in masks:
+                    yield np.pad(logits, ((0, 0), (top, bottom), (left, right)), constant_values=OUTSIDE), scores
 
         return prompt
 
@@ -78,11 +75,10 @@ class Sam2:
         *fine, coarse = features
         sparse, dense = self.network.get_prompt_embeddings(**prompt)
         height, width = (side * STRIDES[-1] for side in coarse.shape[2:])
+        positions = part_of(self.positions, STRIDES[-1], corner_xy, height, width)
         logits, scores, *_ = self.network.mask_decoder(
             image_embeddings=coarse,
-            image_positional_embeddings=part_of(self.positions, STRIDES[-1], corner_xy, height, width).expand_as(
-                coarse
-            ),
+            image_positional_embeddings=positions.expand_as(coarse),
             sparse_prompt_embeddings=sparse,
             dense_prompt_embeddings=dense[..., :1, :1],
             multimask_output=True,

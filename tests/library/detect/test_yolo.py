@@ -27,7 +27,7 @@ def excitable(layout, picture):
         network.train()(yolo.as_input(pictures))
         for scores, distances in zip(head.cv3, head.cv2, strict=True):
             scores[-1].bias.zero_()
-            distances[-1].bias.copy_(4 if head.reg_max == 1 else -0.4 * torch.arange(head.reg_max).repeat(4))
+            distances[-1].bias.copy_(5 if head.reg_max == 1 else -0.4 * torch.arange(head.reg_max).repeat(4))
         logits = yolo.for_inference(network)(yolo.as_input(pictures))["scores"]
         for scores in head.cv3:
             scores[-1].bias += torch.logit(torch.tensor(LOWEST_SCORE)) - logits.amax(dim=1).quantile(0.97)
