@@ -17,8 +17,8 @@ from popcat.tracking.only_seeded import follow_seeds
 from popcat.tracking.static_objects import static_objects
 
 PIECE_SCORE = 0.3  # A piece that never reaches this is clutter.
-TRACK_SCORE = 0.42  # The better half of a track's boxes must average this, as a real object is clear at times.
-PEER_SHARE = 0.58  # And this share of what the usual track of its class does, as each model has its own confidence.
+TRACK_SCORE = 0.45  # The better half of a track's boxes must average this, as a real object is clear at times.
+PEER_SHARE = 0.7  # And this share of what the usual track of its class does, as each model has its own confidence.
 # A track is seen on this share of its life, or this many times in a row. Else it is chance sightings, strung together.
 LEAST_SEEN, IN_A_ROW = 0.4, 10
 END_SCORE = 0.25  # Weaker boxes are trimmed from both ends, where nothing on the other side speaks for them.

@@ -21,10 +21,10 @@ from popcat.train.examples import Examples, gather
 from popcat.train.look_alikes import LookAlikes
 
 # A track is firm from this mean score over this many boxes, which is about half of a stretch.
-FIRM_SCORE, FIRM_LENGTH = 0.42, 3
+FIRM_SCORE, FIRM_LENGTH = 0.5, 3
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
 DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
-SECOND_OPINIONS = 12  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
+SECOND_OPINIONS = 6  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
 OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that of a detection.
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
 APART, MOST_MISTAKES = 0.2, 8  # A box that objects and unknown areas cover less than this lies on background.
