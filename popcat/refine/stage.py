@@ -27,8 +27,7 @@ SURE_DETECTION = 0.35  # Weaker ones are mostly clutter, or hidden.
 MOST_CORRECTION = 0.55  # A fitted box that overlaps the model's less than this is some other object.
 # Mean overlap of SAM's boxes with the drawn ones. Near the second they beat the model's; half way they equal them.
 UNTRUSTED, TRUSTED = 0.6, 0.9
-# Added to a prompt's width and height, in its own size. A model's box often cuts off a limb, and SAM keeps within it.
-PROMPT_GROWTH = 0.12
+PROMPT_GROWTH = 1.08  # A model's box often cuts off a limb or a wing, and SAM keeps within its prompt.
 
 
 @dataclass(frozen=True)
@@ -101,9 +100,7 @@ class Refiner:
         if self.segmenter is None or not len(rows):
             return objects, chosen
         rough = objects[chosen]
-        grown = boxes.from_centres(
-            boxes.centres(rough.xyxy), boxes.sizes(rough.xyxy) + PROMPT_GROWTH * boxes.extents(rough.xyxy)[:, None]
-        )
+        grown = boxes.grown(rough.xyxy, PROMPT_GROWTH)
         outlined = outline(self.video, rough.changed(xyxy=grown), self.segmenter, advance)
         fitted = fit_boxes(outlined.changed(xyxy=rough.xyxy), self.style)
         xyxy, polygons, outlined_now = objects.xyxy.copy(), objects.polygons.copy(), chosen.copy()

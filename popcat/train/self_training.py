@@ -13,13 +13,14 @@ from popcat.propagate.stage import Propagation
 from popcat.refine.stage import Refiner
 from popcat.settings import Settings
 from popcat.train import motion
+from popcat.train.amendments import with_mistakes, with_unmoved
 from popcat.train.effort import effort_for
 from popcat.train.examples import Examples
 from popcat.train.loop import trained_copy
 from popcat.train.quality import is_worse
 from popcat.train.stage import Trained
 from popcat.train.survey import afforded, box_detector, sample_frames, survey
-from popcat.train.track_lessons import from_tracks, with_mistakes
+from popcat.train.track_lessons import from_tracks
 
 
 def self_train(
@@ -64,9 +65,8 @@ def self_train(
                 round(round_.outlines * effort.outlines),
                 part(advance, 0.2, 0.35),
             )
-            candidate = trained_copy(
-                network, with_mistakes(examples + lesson, seen), round_.share, settings, random, part(advance, 0.35, 1)
-            )
+            taught = with_mistakes(examples + with_unmoved(lesson, examples), seen)
+            candidate = trained_copy(network, taught, round_.share, settings, random, part(advance, 0.35, 1))
             if not is_worse(Model(candidate, facts), Model(network, facts), device, video, examples):
                 network, examples = candidate, examples + Examples(cutouts=lesson.cutouts)
                 continue

@@ -4,8 +4,6 @@ A box that a firm track passes through is a positive, even where the detector mi
 no track is a negative. What lies between the two is not taught, unless its appearance shows it to be an object.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from popcat.core import boxes
@@ -27,7 +25,6 @@ DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
 SECOND_OPINIONS = 6  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
 OWN_DETECTION = 0.6  # The overlap at which a track's smoothed box is still that of a detection.
 WITHIN = 0.6  # A box that an object covers this much is a part of it.
-APART, MOST_MISTAKES = 0.2, 8  # A box that objects and unknown areas cover less than this lies on background.
 CLUSTER_EDGES = 0.4  # How far boxes in a cluster are taught at least: roughly, but they keep neighbours apart.
 SIZE_WEIGHT = 60  # Makes twice the width count about as much as another colour, in the appearance's Lab levels.
 
@@ -73,17 +70,6 @@ def from_tracks(
         pictures.items(), refiner.video, objects, frames=frames, cut=cut, unknown=unknown, edges=edges, drawn=False
     )
     return look_alikes.marked(lesson) if look_alikes else lesson
-
-
-def with_mistakes(examples: Examples, seen: Observations) -> Examples:
-    """The same examples, in which each frame knows the model's surest detections of what it teaches as background."""
-    frames = []
-    for frame in examples.frames:
-        found = seen.boxes.on_frame(frame.index).scaled(np.divide(frame.picture.shape[1::-1], seen.size_wh))
-        known = np.concatenate([frame.objects.xyxy, frame.unknown])
-        false = found[(boxes.coverage(found.xyxy, known).sum(axis=1) < APART) & (found.scores >= DOUBTFUL_SCORE)]
-        frames.append(replace(frame, mistakes=false.xyxy[np.argsort(-false.scores)[:MOST_MISTAKES]]))
-    return Examples(frames, examples.cutouts)
 
 
 def _may_be_objects(seen: Observations, pieces: list[Array]) -> Array:

@@ -6,9 +6,9 @@ import pytest
 from popcat import Guidance, Tracks
 from popcat.core import boxes
 from popcat.train import lessons
+from popcat.train.amendments import with_mistakes, with_unmoved
 from popcat.train.crops import Batches
 from popcat.train.examples import Examples, TrainingFrame, turns_freely
-from popcat.train.track_lessons import with_mistakes
 from tests.library.tracking.test_tracker import sightings
 
 
@@ -29,6 +29,17 @@ def test_every_class_is_cut_out_even_if_its_only_object_touches_another(clip):
     assert [cutout.class_index for cutout in cutouts] == [0, 0, 1]
 
 
+def test_a_drawn_object_that_has_not_moved_keeps_its_box_in_a_lesson(clip):
+    known = lessons.from_seeds(clip.video, clip.video.size_wh, Guidance(clip.seeds))
+    (drawn,), (_, later) = known.frames, next(clip.video.frames([40]))
+    parked = drawn.objects[[int(np.abs(drawn.objects.xyxy[:, 0] - 140).argmin())]]
+    left, top, right, bottom = parked.xyxy[0].round().astype(int)
+    later[top:bottom, left:right] = drawn.picture[top:bottom, left:right]
+    for guessed in (parked[:0], parked.changed(frames=40, xyxy=parked.xyxy + 3)):
+        lesson = Examples([TrainingFrame(40, later, guessed, np.zeros((0, 4)), drawn=False)])
+        np.testing.assert_array_equal(with_unmoved(lesson, known).frames[0].objects.xyxy, parked.xyxy)
+
+
 def test_crops_dwell_on_what_the_model_took_for_an_object(clip):
     picture, speck = np.zeros((1000, 1000, 3), np.uint8), [700, 700, 710, 710]
     picture[700:710, 700:710] = 255
@@ -38,6 +49,7 @@ def test_crops_dwell_on_what_the_model_took_for_an_object(clip):
     )
     examples = with_mistakes(Examples([frame]), seen)
     assert examples.frames[0].mistakes.tolist() == [speck]
+    assert not len(with_mistakes(Examples([replace(frame, drawn=False)]), seen).frames[0].mistakes)
 
     def crops_with_the_speck(examples):
         batches = Batches(examples, np.random.default_rng(0))
