@@ -173,7 +173,7 @@ def test_the_seed_changes_and_tasks_and_projects_are_deleted_mid_job(team, tiny)
 def test_the_disk_is_full(team, tiny):
     project = team.project()
     with ExitStack() as held:
-        task = seeded_and_held(team, project, tiny, held, "label")
+        task = seeded_and_held(team, project, tiny, held, "track")
         (draft,) = project.folder.task(task).glob("work-*/.run-*/draft")
         (draft / "tracks.txt").symlink_to("/dev/full")
     assert "disk is full" in team.wait_for(project, task, "waiting to try again")

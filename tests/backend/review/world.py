@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import cv2
@@ -133,7 +133,8 @@ class World:
         self.trainings += trains
         held, frames = job.corrections.said.labelled, np.arange(len(self.video))
         followed = follow(self.video, held[held.drawn], np.full(held.drawn.sum(), 5), frames)
-        return job._label(out, ScriptedDetector(self.detections, len(self.video)), job._about(), followed)
+        seen = job._observe(ScriptedDetector(self.detections, len(self.video)))
+        return job._write(out, replace(seen, followed=followed), job._about())
 
     @property
     def project(self):

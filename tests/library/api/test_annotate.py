@@ -28,7 +28,7 @@ def trainings(clip, monkeypatch):
         given.append(job._to_learn_from())
         checkpoint.mkdir()
         detector = Replay(clip.truth, job.part.frames)
-        return job._label(out, detector, job._about(), model=checkpoint)
+        return job._write(out, job._observe(detector), job._about(), checkpoint)
 
     monkeypatch.setattr(pipeline.Job, "annotate", annotate)
     monkeypatch.setattr(learning, "load_model", lambda folder: folder)
