@@ -74,7 +74,10 @@ def _believable(seen: Observations, tracks: list[Array], said_ids: Array, peer_s
     for index in np.unique(classes):
         usual[index] = np.median(np.repeat(strengths, lengths * (classes == index)))
     reviewed = np.array([(said_ids[rows] != NO_ID).mean() > 0.5 for rows in tracks], bool)
-    firm = (lengths >= min(SHORTEST, len(seen.frames))) & (strengths >= TRACK_SCORE)
+    # Where frames are skipped, an object that comes in as the video ends has time for one detection fewer.
+    first, last = np.array([found.frames[rows[[0, -1]]] for rows in tracks], int).reshape(-1, 2).T
+    cut_short = ((first == seen.frames[0]) | (last == seen.frames[-1])) & (last - first >= SHORTEST)
+    firm = (lengths + cut_short >= min(SHORTEST, len(seen.frames))) & (strengths >= TRACK_SCORE)
     steady = np.array([_is_steady(np.searchsorted(seen.frames, found.frames[rows])) for rows in tracks], bool)
     firm &= reviewed | ((strengths >= peer_share * usual[classes]) & steady)
     return [rows for rows, is_firm in zip(tracks, firm, strict=True) if is_firm or _has_seed(seen, rows)]

@@ -54,6 +54,17 @@ def test_an_object_that_leaves_between_two_examined_frames_is_labelled_until_it_
     assert ends[200].frames == 20
 
 
+def test_two_detections_make_a_track_only_if_frames_were_skipped_and_the_video_ends():
+    def tracks_from(frames, examined):
+        seen = sightings(moving(1, frames, step=(1, 0)))
+        seen = replace(seen, frames=examined, camera=seen.camera[examined], scenes=0 * examined)
+        return len(set(label_video(seen, Corrections()).ids))
+
+    skipping = np.arange(3, 100, 4)
+    assert tracks_from([95, 99], skipping) == 1
+    assert tracks_from([51, 55], skipping) == tracks_from([98, 99], np.arange(100)) == 0
+
+
 def test_chance_sightings_along_one_path_make_no_track_and_two_clear_stretches_do():
     assert not len(label_video(sightings(moving(1, range(0, 100, 9))), Corrections()))
     assert len(label_video(sightings(moving(1, [*range(12), *range(80, 92)])), Corrections()).on_frame(5)) == 1
