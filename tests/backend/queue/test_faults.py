@@ -174,7 +174,7 @@ def test_the_disk_is_full(team, tiny):
     project = team.project()
     with ExitStack() as held:
         task = seeded_and_held(team, project, tiny, held, "track")
-        (draft,) = project.folder.task(task).glob("work-*/.run-*/draft")
+        (draft,) = until(lambda: list(project.folder.task(task).glob("work-*/.run-*/draft")))
         (draft / "tracks.txt").symlink_to("/dev/full")
     assert "disk is full" in team.wait_for(project, task, "waiting to try again")
     assert not predictions(project, task)

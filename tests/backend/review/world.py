@@ -45,7 +45,7 @@ class Film(Video):
         return (resized(self.pictures[frame], size_wh) for frame in wanted)
 
     def observe(self, _video, detector, frames, advance):
-        if (key := (detector.key, frames.tobytes())) not in self.observed:
+        if (key := (detector.key, tuple(frames))) not in self.observed:
             self.observed[key] = observe(self, detector, frames, advance)
         return self.observed[key]
 
