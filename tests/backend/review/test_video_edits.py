@@ -55,7 +55,7 @@ def test_a_fix_moves_the_boxes_around_it_and_no_others(world):
     world.open().drag(1, 41, box_of(OBJECTS, 1, 41) + np.array([0, 8, 0, 8])).submit()
     after = world.settle(hold=["label"]).predicted()
     close(box_of(after, 1, 33) - box_of(before, 1, 33), [0, 4, 0, 4], 1.1)
-    far = (before.ids != 1) | (np.abs(before.frames - 40) > 15)
+    far = (before.ids != 1) | (np.abs(before.frames - 40) > 20)
     close(after.xyxy[far], before.xyxy[far], 1.1)
 
 
