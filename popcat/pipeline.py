@@ -53,6 +53,11 @@ class Job:
     def part(self) -> Part:
         return Part.of(self.settings, self.video)
 
+    @cached_property
+    def stretch(self) -> Stretch:
+        """The frames to label. Their number decides whether quantising pays."""
+        return Stretch.of(self.video, self.part.frames)
+
     def annotate(self, out: Path, start: Model | None, checkpoint: Path) -> Run:
         """The paper's figure: seed, refine, propagate, train, label.
 
@@ -84,7 +89,7 @@ class Job:
             with staged(checkpoint) as draft:
                 model.save(draft, video.size_wh)
         with progress.stage("prepare"):
-            detector = detector_for(model, video, device, polygons=not settings.boxes_only)
+            detector = detector_for(model, self.stretch, device, polygons=not settings.boxes_only)
 
         segmenter = {"segmenter": refiner.segmenter.weights} if refiner.segmenter else {}
         about = self._about(
@@ -104,7 +109,7 @@ class Job:
         with self.progress.stage("prepare"):
             loaded = model if isinstance(model, Model) else load_model(model)
             device, polygons = choose_device(self.settings.device, self.progress.note), not self.settings.boxes_only
-            detector = detector_for(loaded, self.video, device, polygons=polygons)
+            detector = detector_for(loaded, self.stretch, device, polygons=polygons)
             pictures = footage.sampled(self.video, self.part.frames, footage.COMPARED_FRAMES)
             unfamiliarity = footage.unfamiliarity(loaded, pictures)
         source = "the given model" if isinstance(model, Model) else str(model)
@@ -116,7 +121,7 @@ class Job:
             raise InputError("Name at least one detector.")
         with self.progress.stage("prepare"):
             device, polygons = choose_device(self.settings.device, self.progress.note), not self.settings.boxes_only
-            members = [open_detector(source, self.video, device, polygons=polygons) for source in sources]
+            members = [open_detector(source, self.stretch, device, polygons=polygons) for source in sources]
         detector = Ensemble(members, self.video, classes, skip_unknown)
         return self._write(out, self._observe(detector), self._about(weights={"detector": ", ".join(sources)}))
 
