@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from popcat_backend.studio.api import Json, LabelStudio
-from popcat_backend.studio.polygon_project import UPLOAD_BATCH
+from popcat_backend.studio.polygon_project import UPLOAD_BATCH, VERSION
 
 from popcat.errors import InputError
 from popcat.interface.actions import Keyframe, Person, Place, Sheet, edits, shape_of
@@ -25,14 +25,14 @@ def push(api: LabelStudio, folder: Path, title: str) -> int:
             project, [(f"{k.clip}-{k.second}.jpg", (folder / k.picture).read_bytes()) for k in batch]
         )
         tasks = [
-            {
-                "data": {"image": image, "clip": k.clip, "second": k.second, "dataset": sheet.dataset},
-                "predictions": [{"model_version": "popcat-0", "result": list(_regions(k))}],
-            }
+            (
+                {"image": image, "clip": k.clip, "second": k.second, "dataset": sheet.dataset},
+                {"model_version": VERSION, "result": list(_regions(k))},
+            )
             for image, k in zip(images, batch, strict=True)
         ]
-        api.post(f"/api/projects/{project}/import", tasks)
-    api.patch(f"/api/projects/{project}/", {"model_version": "popcat-0"})
+        api.import_predicted(project, tasks)
+    api.patch(f"/api/projects/{project}/", {"model_version": VERSION})
     return project
 
 

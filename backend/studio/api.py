@@ -164,6 +164,16 @@ class LabelStudio:
         root = urlsplit(self.public_url(project)).path
         return [f"{root}/data/{stored[id_].removeprefix('/data/')}" for id_ in sorted(ids)]
 
+    def import_predicted(self, project: int, tasks: Sequence[tuple[Json, Json]]) -> None:
+        """Make a task of each (data, prediction) pair.
+
+        This takes two requests. When SQLite is busy, Label Studio repeats an import without the predictions in it.
+        """
+        path = f"/api/projects/{project}/import"
+        ids = self.post(path, [{"data": data} for data, _ in tasks], return_task_ids=True)["task_ids"]
+        predictions = [prediction | {"task": id_} for id_, (_, prediction) in zip(ids, tasks, strict=True)]
+        self.post(f"{path}/predictions", predictions)
+
     def create_project(self, title: str, label_config: str, description: str = "", hide: Sequence[str] = ()) -> int:
         """Its Data Manager shows each task's id, its prediction's score and its data, but for the keys in `hide`."""
         fields = {"title": title[:50].ljust(3, "."), "label_config": label_config, "description": description}

@@ -122,12 +122,11 @@ class PolygonTasks:
                 for frame, picture in batch
             ]
             contents = (self._content(frame, changed[frame]) for frame, _ in batch)
-            entries = [
-                {"data": {"image": image, **data}, "predictions": [prediction]}
-                for image, (data, prediction) in zip(api.host_files(self.id, files), contents, strict=True)
-            ]
-            api.post(f"/api/projects/{self.id}/import", entries)
-        if new:
+            images = api.host_files(self.id, files)
+            api.import_predicted(
+                self.id, [({"image": image} | data, ours) for image, (data, ours) in zip(images, contents, strict=True)]
+            )
+        if changed:
             # The editor starts from a prediction only if it is of the project's version.
             api.patch(f"/api/projects/{self.id}/", {"model_version": VERSION})
 

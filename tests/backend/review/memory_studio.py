@@ -28,6 +28,11 @@ class MemoryStudio:
     def host_files(self, _project, files):
         return [f"/data/{name}" for name, _ in files]
 
+    def import_predicted(self, project, tasks):
+        for data, prediction in tasks:
+            task = self.post("/api/tasks/", {"project": project, "data": data})
+            self.post("/api/predictions/", prediction | {"task": task["id"]})
+
     def get(self, path, **_):
         id_ = int(match[0]) if (match := re.search(r"\d+", path)) else None
         if path == "/api/ml/":
@@ -39,11 +44,6 @@ class MemoryStudio:
 
     def post(self, path, body):
         body, id_ = deepcopy(body), next(self.ids)
-        if path.endswith("/import"):
-            for entry in body:
-                task = self.post("/api/tasks/", {"project": int(path.split("/")[3]), "data": entry["data"]})
-                self.post("/api/predictions/", entry["predictions"][0] | {"task": task["id"]})
-            return None
         if path.endswith("/annotations/"):
             assert body.get("parent_prediction") in (None, *self.predictions), "Label Studio answers 400"
             body |= {"task": int(path.split("/")[3]), "created_at": now()}
