@@ -6,6 +6,7 @@ import numpy as np
 from popcat.core import boxes, outlines
 from popcat.core.boxes import Array
 from popcat.core.tracks import Tracks
+from popcat.core.warp import warped
 from popcat.progress import Advance
 from popcat.refine.protocol import STEP, TILE, Masks, Segmenter
 from popcat.video import Video
@@ -50,7 +51,5 @@ def _best_of(masks: Masks, prompt: Array, size_wh: Array) -> tuple[Array | None,
 
 
 def _cut_tile(picture: Array, origin_xy: Array, zoom: float, size_wh: Array) -> Array:
-    offset = (0.5 - origin_xy) * zoom - 0.5
-    transform = np.array([[zoom, 0, offset[0]], [0, zoom, offset[1]]])
     border = cv2.mean(picture[::8, ::8])
-    return cv2.warpAffine(picture, transform, size_wh.tolist(), flags=cv2.INTER_CUBIC, borderValue=border)
+    return warped(picture, zoom * np.eye(2), -zoom * origin_xy, size_wh.tolist(), border, cv2.INTER_CUBIC)

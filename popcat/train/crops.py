@@ -9,6 +9,7 @@ import torch
 
 from popcat.core import boxes, outlines
 from popcat.core.boxes import Array
+from popcat.core.warp import warped
 from popcat.detect import pyramid
 from popcat.models.yolo import MASK_STRIDE, PADDING_GREY
 from popcat.train.examples import Cutout, Examples, TrainingFrame
@@ -162,7 +163,7 @@ class Batches:
         offset = self.side / 2 - linear @ np.clip(centre, edge, size - edge)
         xyxy, unknown = (_moved(rows, linear, offset) for rows in (objects.xyxy, frame.unknown))
         crop = _Crop(
-            _warp(picture, linear / shrink, offset, (self.side, self.side), PADDING_GREY),
+            warped(picture, linear / shrink, offset, (self.side, self.side), (PADDING_GREY,) * 3),
             np.zeros((self.side,) * 2, np.int32),
             unknown[boxes.share_inside(unknown, (self.side, self.side)) > 0],
         )
@@ -211,7 +212,7 @@ class Batches:
         left, top, right, bottom = boxes.around(corners).round().clip(0, self.side).astype(int).tolist()
         if left < right and top < bottom:
             layer, area = (
-                _warp(pixels, linear, offset - (left, top), (right - left, bottom - top), 0),
+                warped(pixels, linear, offset - (left, top), (right - left, bottom - top), (0,) * 4),
                 np.s_[top:bottom, left:right],
             )
             alpha, colours = layer[..., 3].astype(np.float32) / 255, cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR)
@@ -243,12 +244,6 @@ class Batches:
         if self.random.random() < 0.2:
             picture = cv2.GaussianBlur(picture, (0, 0), self.random.uniform(0.4, 1.2))
         return picture
-
-
-def _warp(picture: Array, linear: Array, offset: Array, size_wh: tuple[int, int], border: int) -> Array:
-    # OpenCV puts a pixel's centre at whole numbers, and boxes put it at +0.5.
-    transform = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
-    return cv2.warpAffine(picture, transform, size_wh, borderValue=(border,) * 4)
 
 
 def _margins(cutout: Cutout, linear: Array, turns: bool) -> Array:
