@@ -17,13 +17,14 @@ APART = 0.2  # A box that objects and unknown areas cover less than this lies on
 LEAST_SCORE, MOST_MISTAKES = 0.2, 8  # Weaker detections do no harm.
 
 
-def with_unmoved(lesson: Examples, known: Examples) -> Examples:
+def with_unmoved(lesson: Examples, known: Examples, rejected: Tracks) -> Examples:
     """A drawn object that has not moved, such as a parked car, keeps its box even where the model misses it."""
     drawn = max((frame for frame in known.frames if frame.drawn), key=lambda frame: len(frame.objects))
     as_drawn, frames = patches(drawn.picture, drawn.objects.xyxy), []
     for frame in lesson.frames:
         likeness = (patches(frame.picture, drawn.objects.xyxy) * as_drawn).sum(axis=1)
         unmoved = drawn.objects[likeness >= UNMOVED].changed(frames=frame.index)
+        unmoved = unmoved[~unmoved.among(rejected)]
         others = frame.objects[matching_rows(frame.objects, unmoved) < 0]
         frames.append(replace(frame, objects=Tracks.concat([others, unmoved])))
     return Examples(frames, lesson.cutouts)

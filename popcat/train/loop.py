@@ -1,5 +1,6 @@
 """The one training loop, for POPCat's detector and for any other Ultralytics model."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
 
@@ -25,6 +26,9 @@ WHOLE_NETWORK = 0.5  # Of those rates. A trunk that is trained too would lose wh
 WEIGHT_DECAY = 0.05  # The usual one for AdamW on pictures. Biases and norms get none.
 NORM_MOMENTUM = 0.15  # At Ultralytics' 0.03, the statistics lag so far behind a short training that scores are halved.
 WARM_UP = 0.15  # The share of the steps over which the rate rises, while the first gradients are wild.
+FIRST_LOOK = 1 / 3  # The share of the steps by which bad examples have done their harm.
+
+Check = Callable[[yolo.Network], bool]
 
 
 def trained_copy(
@@ -34,17 +38,23 @@ def trained_copy(
     settings: Settings,
     random: np.random.Generator,
     advance: Advance,
+    is_failing: Check = lambda _: False,
 ) -> yolo.Network:
-    """A copy of `network`, trained on `examples` for this share of the steps that the settings allow."""
+    """A copy of `network`, trained on `examples` for this share of the steps that the settings allow.
+
+    `is_failing` is asked once, early on, and may end the training there.
+    """
     network, steps = deepcopy(network), max(round(settings.steps * share * effort_for(settings).steps), 1)
     batches = Batches(examples, random, vary_colours=not settings.only_seeded)
     # One thread cuts the next crops and runs the trunk on them, while another trains the rest.
     with half_the_threads() if yolo.is_own(network) else nullcontext():
-        _fit(network, batches, steps, choose_device(settings.device), advance)
+        _fit(network, batches, steps, choose_device(settings.device), advance, is_failing)
     return network
 
 
-def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.device, advance: Advance) -> None:
+def _fit(
+    network: yolo.Network, batches: Batches, steps: int, device: torch.device, advance: Advance, is_failing: Check
+) -> None:
     """Train `network` in place, with one cycle of the learning rate."""
     network.to(device, memory_format=torch.channels_last).train().requires_grad_(True)
     frozen = yolo.frozen_layers(network)
@@ -79,6 +89,8 @@ def _fit(network: yolo.Network, batches: Batches, steps: int, device: torch.devi
         muon.step(KERNEL_RATE * share)
         network.zero_grad()
         advance((step + 1) / steps)
+        if step == int(steps * FIRST_LOOK) and is_failing(deepcopy(network).eval()):
+            break
     network.eval()
 
 

@@ -1,6 +1,7 @@
 """The self-train stage: in each round the model tracks a sample of the video, and learns from those tracks."""
 
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from popcat.train.amendments import with_mistakes, with_unmoved
 from popcat.train.effort import effort_for
 from popcat.train.examples import Examples
 from popcat.train.loop import trained_copy
-from popcat.train.quality import is_worse
+from popcat.train.quality import has_forgotten, is_worse
 from popcat.train.stage import Trained
 from popcat.train.survey import afforded, box_detector, sample_frames, survey
 from popcat.train.track_lessons import from_tracks
@@ -65,9 +66,14 @@ def self_train(
                 round(round_.outlines * effort.outlines),
                 part(advance, 0.2, 0.35),
             )
-            taught = with_mistakes(examples + with_unmoved(lesson, examples), seen)
-            candidate = trained_copy(network, taught, round_.share, settings, random, part(advance, 0.35, 1))
-            if not is_worse(Model(candidate, facts), Model(network, facts), device, video, examples):
+            taught = with_mistakes(examples + with_unmoved(lesson, examples, guidance.rejected), seen)
+            is_failing = partial(has_forgotten, facts=facts, device=device, video=video, tracked=tracks)
+            training = part(advance, 0.35, 1)
+            candidate = trained_copy(network, taught, round_.share, settings, random, training, is_failing)
+            if not (
+                is_failing(candidate)
+                or is_worse(Model(candidate, facts), Model(network, facts), device, video, examples)
+            ):
                 network, examples = candidate, examples + Examples(cutouts=lesson.cutouts)
                 continue
             progress.note(f"Self-training round {number + 1} made the model worse, and was not kept.")

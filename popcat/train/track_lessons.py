@@ -20,6 +20,7 @@ from popcat.train.look_alikes import LookAlikes
 
 # A track is firm from this mean score over this many boxes, which is about half of a stretch.
 FIRM_SCORE, FIRM_LENGTH = 0.5, 3
+PEER_SHARE = 0.75  # And from this share of what the clearer tracks score: where all is plain, a reflection scores 0.5.
 # A piece of track may be an object from this mean score over this many boxes. Anything less is background.
 DOUBTFUL_SCORE, DOUBTFUL_LENGTH = 0.2, 3
 SECOND_OPINIONS = 6  # Only the likeliest doubtful pieces of a round, so that a wrong opinion does little harm.
@@ -79,11 +80,9 @@ def _may_be_objects(seen: Observations, pieces: list[Array]) -> Array:
 
 
 def _firm_ids(tracks: Tracks) -> list[int]:
-    return [
-        id_
-        for id_, rows in tracks.by_id()
-        if rows.vouched.any() or (len(rows) >= FIRM_LENGTH and rows.scores.mean() >= FIRM_SCORE)
-    ]
+    means = {id_: rows.scores.mean() for id_, rows in tracks.by_id() if len(rows) >= FIRM_LENGTH}
+    least = max(FIRM_SCORE, PEER_SHARE * np.percentile([0, *means.values()], 75))
+    return [*tracks.ids[tracks.vouched].tolist(), *(id_ for id_, mean in means.items() if mean >= least)]
 
 
 def _vouched_for(

@@ -171,6 +171,7 @@ def test_a_round_that_makes_the_model_worse_is_the_last(short_clip, tmp_path, mo
         stamp_of(network).fill_(len(stamps))
 
     monkeypatch.setattr(loop, "_fit", fit)
+    monkeypatch.setattr(self_training, "has_forgotten", lambda *_, **__: False)
     monkeypatch.setattr(self_training, "is_worse", lambda *_: len(stamps) == bad_round + 1)
     run = popcat.annotate(short_clip.path, short_clip.seeds, tmp_path, Settings(**QUICK | {"self_training": True}))
     assert stamps == starts and stamp_of(yolo.load(run.model / "weights.pt")) == kept

@@ -37,7 +37,10 @@ def test_a_drawn_object_that_has_not_moved_keeps_its_box_in_a_lesson(clip):
     later[top:bottom, left:right] = drawn.picture[top:bottom, left:right]
     for guessed in (parked[:0], parked.changed(frames=40, xyxy=parked.xyxy + 3)):
         lesson = Examples([TrainingFrame(40, later, guessed, np.zeros((0, 4)), drawn=False)])
-        np.testing.assert_array_equal(with_unmoved(lesson, known).frames[0].objects.xyxy, parked.xyxy)
+        np.testing.assert_array_equal(with_unmoved(lesson, known, parked[:0]).frames[0].objects.xyxy, parked.xyxy)
+    assert not len(
+        with_unmoved(Examples([replace(lesson.frames[0], objects=parked[:0])]), known, guessed).frames[0].objects
+    )
 
 
 def test_crops_dwell_on_what_the_model_took_for_an_object(clip):
