@@ -92,15 +92,18 @@ def _follow(last: _Step, grey: Array) -> Array | None:
     points = flow.box_points(last.found.xyxy)
     grid = _GRID * grey.shape[::-1]
     shifts, errors = flow.track_points(last.grey, grey, np.concatenate([grid, points.reshape(-1, 2)]))
-    sound = shifts[: len(grid)][errors[: len(grid)] < 1]
-    if len(sound) < 0.3 * len(grid) and _correlation(last.grey, grey) < 0.4:
+    is_sound = errors[: len(grid)] < 1
+    if is_sound.mean() < 0.3 and _correlation(last.grey, grey) < 0.4:
         return None
     shift, error = flow.median_shift(
         shifts[len(grid) :].reshape(points.shape), errors[len(grid) :].reshape(points.shape[:2])
     )
     believed = error <= MOST_FLOW_ERROR * boxes.extents(last.found.xyxy)
     last.shifts[believed] = shift[believed]
-    return np.median(sound, axis=0) if len(sound) >= 0.2 * len(grid) else np.zeros(2)
+    # Where objects fill the picture, as a shoal does, their motion is not the camera's.
+    firm = last.found.xyxy[last.found.scores >= CARRY_FROM]
+    is_sound &= ~((grid[:, None] >= firm[:, :2]) & (grid[:, None] <= firm[:, 2:])).all(axis=2).any(axis=1)
+    return np.median(shifts[: len(grid)][is_sound], axis=0) if is_sound.mean() >= 0.2 else np.zeros(2)
 
 
 def _correlation(a: Array, b: Array) -> float:

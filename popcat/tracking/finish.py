@@ -7,9 +7,12 @@ from scipy.ndimage import gaussian_filter1d
 from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.tracks import NO_ID, Provenance, Tracks
+from popcat.corrections import fixes
 from popcat.detect.observations import Observations
 
 LONGEST_BRIDGE = 120  # Frames. Past this the object keeps its id, but counts as not visible.
+MOST_LEEWAY = 0.6  # In the object's size. A guess that may be further off than this is wrong far more often than not.
+HEADING_FRAMES, PAN_DOUBT = 15, 3  # Frames that give a heading; what the camera's speed counts for, against a turn.
 LEAST_INSIDE = 0.5  # A bridged box with less than this share in the picture is an object that has gone out.
 LEAST_SMOOTHING, MOST_SMOOTHING = 0.3, 30.0  # From hardly any, to a mean over about ten boxes.
 SMOOTHING = 4.0  # Times what the jitter alone calls for: people draw boxes that do not follow each stride or flick.
@@ -79,7 +82,7 @@ def _smoothing(change: Array, usable: Array) -> float:
 
 
 def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
-    """One track on every frame from its first box to its last, except where it is long hidden or out of view."""
+    """One track on every frame from its first box to its last, except where it is out of view or its place unknown."""
     found = seen.boxes[rows]
     frames, steps = np.arange(found.frames[0], found.frames[-1] + 1), np.searchsorted(seen.frames, found.frames)
     # For each frame, the track's boxes on either side. They are the same box on a frame that has one.
@@ -92,10 +95,14 @@ def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
     path += _interpolated(frames, seen.frames[life], seen.camera[life])[:, _XYXY]
     scores = _scores(found, seen.carried[rows], frames, path, seen.size_wh) * np.where(bridged, BRIDGED_SCORE, 1)
 
+    gap = found.frames[after] - found.frames[before]
+    # A person who draws a box in a short gap wants it filled.
+    is_fixed = (found.drawn[before] | found.drawn[after]) & (gap <= fixes.REACH + 1)
     visible = ~bridged | (
-        (found.frames[after] - found.frames[before] <= LONGEST_BRIDGE)
+        (gap <= LONGEST_BRIDGE)
         & (boxes.share_inside(path, seen.size_wh) >= LEAST_INSIDE)
         & (seen.scenes[steps[after]] == seen.scenes[steps[before]])
+        & (is_fixed | (_leeway(found, xyxy[rows], seen.camera[steps], frames, before, after) <= MOST_LEEWAY))
     )
     path = boxes.clip(path, seen.size_wh).astype(np.float32)
     track = Tracks.of(
@@ -108,6 +115,26 @@ def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
         class_names=found.class_names,
     )
     return track[visible & (boxes.sizes(path).min(axis=1) >= 1)]
+
+
+def _leeway(found: Tracks, xyxy: Array, camera: Array, frames: Array, before: Array, after: Array) -> Array:
+    """How far off its object a box on the straight line between two rows may be, in its own sizes.
+
+    That grows with the turn that the object must have made, and with the camera's motion, which is known only roughly.
+    """
+    centres, sizes = boxes.centres(xyxy) - camera, np.maximum(boxes.sizes(xyxy), 1)
+
+    def velocity(places: Array, first: Array, last: Array) -> Array:
+        return (places[last] - places[first]) / np.maximum(found.frames[last] - found.frames[first], 1)[:, None]
+
+    def speed(velocities: Array) -> Array:
+        return np.linalg.norm(2 * velocities / (sizes[before] + sizes[after]), axis=1)
+
+    coming = velocity(centres, np.searchsorted(found.frames, found.frames[before] - HEADING_FRAMES), before)
+    going = velocity(centres, after, np.searchsorted(found.frames, found.frames[after] + HEADING_FRAMES, "right") - 1)
+    across = velocity(centres, before, after)
+    drift = (speed(coming - across) + speed(going - across)) / 2 + PAN_DOUBT * speed(velocity(camera, before, after))
+    return drift * np.minimum(frames - found.frames[before], found.frames[after] - frames)
 
 
 def _interpolated(frames: Array, known_frames: Array, values: Array) -> Array:

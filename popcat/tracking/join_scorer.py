@@ -33,7 +33,7 @@ SIZE_CHANGE, SHAPE_CHANGE = 0.25, 0.5  # The usual change of the diagonal's and 
 STILL = 0.1  # The chance that an object stops while it is out of sight.
 SPREAD_FLOOR = 0.12  # The detector's own error, in object sizes.
 MOMENT = 3  # Examined frames. A gap this short is the detector's miss, and needs no explaining.
-POSE = 2.0  # Within a moment an object keeps its pose, which tells apart even those that look the same.
+POSE = 3.0  # Within a moment an object keeps its pose, which tells apart even those that look the same.
 _BLOCK = 256  # Ends judged at once, which bounds memory in a crowd.
 
 
