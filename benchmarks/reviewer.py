@@ -80,8 +80,10 @@ class Reviewer:
         earlier = known[(track.frames[known] < frame)][-2 * GLANCE :][:GLANCE]
         if not len(known):
             return False
-        ((own, _),) = Counter(under[earlier if len(earlier) else known[:GLANCE]].tolist()).most_common(1)
-        true = truth[(truth.ids == own) & (np.abs(truth.frames - frame) <= LOOK_AROUND)]
+        glance = earlier if len(earlier) else known[:GLANCE]
+        ((own, _),) = Counter(under[glance].tolist()).most_common(1)
+        true = _in_sight_from(truth, own, int(track.frames[glance[under[glance] == own][-1]]))
+        true = true[np.abs(true.frames - frame) <= LOOK_AROUND]
         rows, overlap = true.changed(ids=id_).rows_in(track), np.zeros(len(true))
         overlap[rows >= 0] = boxes.paired_iou(true.xyxy[rows >= 0], track.xyxy[rows[rows >= 0]])
         if len(wrong := np.flatnonzero(overlap < GOOD_ENOUGH)) >= NOTICED:
@@ -104,6 +106,13 @@ class Reviewer:
             self.new.add(id_ := next(ids))
             self.drawn.append(missing[[row]].changed(ids=id_))
             self.gestures_left -= 1
+
+
+def _in_sight_from(truth: Tracks, id_: int, frame: int) -> Tracks:
+    """An object's true boxes around a frame, up to where the truth has a gap, or gives its id to another object."""
+    true = truth[truth.ids == id_].in_order()
+    was = taken(truth.ids, matching_rows(true.changed(frames=true.frames - 1), truth, ON_AN_OBJECT), id_)
+    return next(true[rows] for rows in stretches(true, np.cumsum(was != id_)) if frame in true.frames[rows])
 
 
 def errors(clip: Clip, tracks: Tracks) -> int:

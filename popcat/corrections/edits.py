@@ -12,11 +12,13 @@ class Shown:
     """A result that people can look at.
 
     known: the numbers of the submissions that it was made from. generation: that of its observations.
+    highest_id: the highest that it or an earlier result has given out.
     """
 
     tracks: Tracks = field(default_factory=Tracks.of)
     known: frozenset[int] = frozenset()
     generation: int = 0
+    highest_id: int = 0
 
 
 @dataclass(frozen=True)

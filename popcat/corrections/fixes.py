@@ -1,6 +1,7 @@
 """Carry a person's fix of one box to the same track's boxes on the frames around it."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
@@ -8,6 +9,7 @@ from popcat.core.sampling import nearest
 from popcat.core.tracks import Provenance, Tracks
 
 REACH = 20  # Frames on each side, over which a fix fades out: about as long as a detector repeats one mistake.
+LEAP, STEADY_OVER = 0.25, 9  # An object has darted if a step differs by this share of its size from so many around it.
 STILL_ON_IT = 0.2  # IoU. A box moved further than this was on something else, and so were its neighbours.
 
 
@@ -19,7 +21,8 @@ def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
         track = tracks[rows]
         old = track.xyxy[fix.rows_in(track)]
         # The shift is known at each fix, and is none at a fixed box or out of reach.
-        far = np.abs(track.frames - fix.frames[nearest(fix.frames, track.frames)]) > REACH
+        nearest_fix = nearest(fix.frames, track.frames)
+        far = np.abs(track.frames - fix.frames[nearest_fix]) > REACH
         stays = far | fixed[rows]
         still = np.setdiff1d(track.frames[stays], fix.frames)
         knots = np.concatenate([[fix.frames[0] - REACH - 1], fix.frames, still, [fix.frames[-1] + REACH + 1]])
@@ -29,10 +32,21 @@ def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
         # An edge goes no further than to where the fix puts it, so the boxes that were right stay right.
         moved = track.xyxy + (_expected(track, fix) - track.xyxy).clip(np.minimum(faded, 0), np.maximum(faded, 0))
         follows = ~stays & ~track.among(fix) & (moved != track.xyxy).any(axis=1) & (boxes.sizes(moved).min(axis=1) >= 1)
+        legs = _legs(track)
+        follows &= legs == legs[fix.rows_in(track)][nearest_fix]
         xyxy[rows[follows]] = moved[follows]
-        was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest(fix.frames, track.frames)]
+        was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest_fix]
         provenance[rows[follows & was_elsewhere]] = Provenance.BRIDGED
     return tracks.changed(xyxy=xyxy, provenance=provenance)
+
+
+def _legs(track: Tracks) -> Array:
+    """For each box, how many leaps the track has made before it. After one, the detector errs in another way."""
+    order, legs = np.argsort(track.frames), np.zeros(len(track), int)
+    steps = np.diff(boxes.centres(track.xyxy[order]), axis=0)
+    surprise = np.linalg.norm(steps - median_filter(steps, (STEADY_OVER, 1), mode="nearest"), axis=1)
+    legs[order[1:]] = np.cumsum(surprise > LEAP * boxes.extents(track.xyxy[order[1:]]))
+    return legs
 
 
 def _expected(track: Tracks, fix: Tracks) -> Array:

@@ -8,11 +8,13 @@ from popcat.core.matching import matching_rows, taken
 from popcat.core.sampling import nearest
 from popcat.core.tracks import Tracks
 from popcat.corrections.facts import END, EVERY_FRAME, Move
+from popcat.corrections.fixes import REACH, STILL_ON_IT
 
 ON_IT = 0.5  # IoU with the other track's box: a hurried drag keeps its own size, and lands only roughly.
 OFF_IT = 0.3  # IoU with its own old box, under which a drag is no longer a nudge where two objects cross.
 TOUCHING = 0.8  # The distance between two boxes, in their own sizes, within which a tracker can mix them up.
 APART = 2 * TOUCHING  # Tracks that never come this close cannot have traded objects.
+FIRM_SHARE = 0.8  # Of a track's usual score, from which its boxes are on something real.
 COST_OF_A_FRAME = 0.02  # In those sizes, for each frame between a track's last box and the other's next.
 
 
@@ -44,6 +46,28 @@ def mend(tracks: Tracks, id_: int, other_id: int, frame: int) -> tuple[Move, ...
     went_wrong_before = len(earlier) > 0 or (not len(later) and start_distance <= max(stop_distance, TOUCHING))
     swapped = range(start if went_wrong_before else 0, stop if len(later) or not went_wrong_before else END)
     return Move(other_id, swapped, id_), Move(id_, swapped, other_id)
+
+
+def left_behind(track: Tracks, drag: Tracks) -> range:
+    """The frames on which a track is on another object, if its box was dragged off that to one with no track.
+
+    There are none if it was only lost for a while. Then its boxes are faint, or out of line with those around.
+    """
+    track, frame = track.in_order(), int(drag.frames[0])
+    old, around = track.on_frame(frame), track.within(range(frame - REACH, frame + REACH + 1))
+    earlier, later = track[track.frames < frame], track[track.frames > frame]
+    if not len(old) or boxes.paired_iou(old.xyxy, drag.xyxy)[0] >= STILL_ON_IT or not len(earlier) or not len(later):
+        return range(0)
+    in_line = old.changed(xyxy=[[np.interp(frame, around.frames[[0, -1]], side) for side in around.xyxy[[0, -1]].T]])
+    is_firm = np.median(around.scores) >= FIRM_SHARE * np.median(track.scores)
+    goes_on = _distances(in_line, old)[0] < min(_distances(in_line, drag)[0], TOUCHING)
+    if not (is_firm and goes_on) or (earlier.drawn.any() and later.drawn.any()):
+        return range(0)
+    start, start_distance = _meeting(earlier.frames[::-1], _distances(drag, earlier)[::-1], frame)
+    stop, stop_distance = _meeting(later.frames, _distances(drag, later), frame)
+    if earlier.drawn.any() or (not later.drawn.any() and start_distance <= stop_distance):
+        return range(max(start, earlier.frames[earlier.drawn].max(initial=0)) + 1, END)
+    return range(min(stop, later.frames[later.drawn].min(initial=END)))
 
 
 def _distances(ours: Tracks, theirs: Tracks) -> Array:

@@ -12,7 +12,7 @@ from popcat.corrections import facts
 from popcat.corrections.edits import Edits, Shown
 from popcat.corrections.facts import END, EVERY_FRAME, Fact, Move, Renumbered
 from popcat.corrections.fragments import fragments_of
-from popcat.corrections.pointing import mend, pointed_at
+from popcat.corrections.pointing import left_behind, mend, pointed_at
 from popcat.corrections.rebase import SAME_BOX, Rebase, ids_by_place, one_box_each
 from popcat.corrections.record import Corrections, Submission
 from popcat.errors import InputError
@@ -200,6 +200,8 @@ class _Reader:
         pointing = self.point(edits.drawn[targets >= 0], shown[targets[targets >= 0]])
         drawn = one_box_each(Tracks.concat([self.today(edits.drawn[targets < 0]), pointing]).with_used_classes())
         drawn = self.around_drawn_boxes(drawn) if edits.span is None else drawn
+        if is_re_run and edits.accepts and not edits.from_scratch:
+            self.part_from_other_objects(drawn[~drawn.among(pointing)])
         shaped = self.shaped() if len(edits.shaped) else edits.shaped
         if len(shaped):
             self.state(facts.Shaped(shaped))
@@ -261,6 +263,13 @@ class _Reader:
             if target.ids[0] != ids[row] and target.among(self.said.boxes)[0]:
                 self.move(Renumbered(mend(self.said.boxes, int(ids[row]), int(target.ids[0]), int(drags.frames[row]))))
         return replace(drags, ids=ids)
+
+    def part_from_other_objects(self, drags: Tracks) -> None:
+        """A track that is dragged back from another object leaves that object its boxes, under a new id."""
+        for id_, own in drags.by_id():
+            if frames := left_behind(self.said.boxes[self.said.boxes.ids == id_], own[:1]):
+                highest = max(self.said.highest_id, self.newest.highest_id, int(drags.ids.max()))
+                self.move(Renumbered((Move(id_, frames, highest + 1),)))
 
     def stays_finished(self) -> bool:
         """Whether someone else ticked Done after this screen was made."""

@@ -95,7 +95,8 @@ class Run:
     @property
     def shown(self) -> Shown:
         """As a video shows it: to leave a box there does not vouch for its polygon."""
-        return Shown(self.tracks.without_polygons(), frozenset(self.report.submissions), self.report.generation)
+        known = frozenset(self.report.submissions)
+        return Shown(self.tracks.without_polygons(), known, self.report.generation, self.highest_id)
 
     @property
     def highest_id(self) -> int:

@@ -6,9 +6,11 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import covered_share, matching_rows, neighbours_in_time, stretches, taken
+from popcat.core.matching import covered_share, matching_rows, nearest_in_time, neighbours_in_time, stretches, taken
 from popcat.core.tracks import NO_ID, Provenance, Tracks
+from popcat.corrections import fixes
 from popcat.corrections.edits import Shown
+from popcat.corrections.facts import END
 from popcat.corrections.fragments import fragments_of
 from popcat.corrections.record import Corrections
 from popcat.corrections.said import FIXED, Said
@@ -123,7 +125,8 @@ def _added(found: _Found, held: Tracks, said: Said, generation: int, highest_id:
     others = _are_objects(found, is_new & (nearest < 0), held, said)
     ids = ids_for_the_rest(found.boxes[others], found.last_ids[others], Tracks.concat([held, named]), highest_id)
     added = Tracks.concat([named, found.boxes[others].changed(ids=ids)])
-    return added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
+    added = added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
+    return added[~_is_adrift(added, held)]
 
 
 def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, generation: int) -> Array:
@@ -175,21 +178,41 @@ def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:
     return (added.provenance == Provenance.BRIDGED) & in_gap
 
 
+def _is_adrift(added: Tracks, held: Tracks) -> Array:
+    """Guesses that lead from one of people's tracks to another, and touch no box of their own."""
+    rows = Tracks.concat([added, held[np.isin(held.ids, added.ids)]])
+    adrift = np.zeros(len(rows), bool)
+    for stretch in stretches(rows):
+        adrift[stretch] = (rows.provenance[stretch] == Provenance.BRIDGED).all() and rows.ids[stretch[0]] in held.ids
+    return adrift[: len(added)]
+
+
 def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Tracks:
     """Boxes for objects that are taken to be still there, where people have not said otherwise."""
-    rows = held_boxes(labels.without_polygons(), frame_count, size_wh)
+    # A fix to the last box of a track does not say that the track goes on.
+    is_fix = labels.drawn.copy()
+    drawn, accepted = labels[labels.drawn], labels[labels.provenance == Provenance.ACCEPTED]
+    is_fix[labels.drawn] = np.any([drawn.changed(frames=drawn.frames + step).among(accepted) for step in (-1, 1)], 0)
+    sources = labels.without_polygons().changed(provenance=np.where(is_fix, Provenance.ACCEPTED, labels.provenance))
+    rows = held_boxes(sources, frame_count, size_wh)
     was_removed = rows.among(said.rejected) | (matching_rows(rows, said.rejected) >= 0)
     # A hidden object's box lies within another's, but after a split the other track has the object itself.
     return rows[~said.is_finished(rows.frames) & ~was_removed & (matching_rows(rows, labels, SAME_SHAPE) < 0)]
 
 
 def _tightened(held: Tracks, found: _Found, said: Said, generation: int) -> Tracks:
-    """People's boxes with their scores. One that was left as an older model had it moves halfway to the newer's."""
+    """People's boxes with their scores.
+
+    One that was left as an older model had it moves halfway to the newer's, if that is surer and no fix is near.
+    """
     rows, theirs = found.claims[found.claims >= 0], found.boxes[found.claims >= 0]
     finished, xyxy, scores = said.is_finished(held.frames), held.xyxy.copy(), np.full(len(held), UNCONFIRMED_SCORE)
     scores[rows] = theirs.scores
     moves = (said.generations[rows] < generation) & ~finished[rows] & (theirs.provenance == Provenance.DETECTED)
     moves &= boxes.paired_iou(xyxy[rows], theirs.xyxy) >= SAME_OBJECT
+    drawn = held[held.drawn]
+    from_a_fix = np.abs(held.frames - taken(drawn.frames, nearest_in_time(held, drawn), END))
+    moves &= (theirs.scores > held.scores[rows]) & (from_a_fix[rows] > fixes.REACH)
     xyxy[rows[moves]] = (xyxy[rows[moves]] + theirs.xyxy[moves]) / 2
     return held.changed(
         xyxy=xyxy,

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.ndimage import median_filter
+from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.special import expit
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
@@ -21,11 +22,16 @@ from popcat.tracking.link import link
 
 MOST_QUESTIONS = 3  # As many as fit above the video, for each stretch of this many frames:
 FRAMES_A_SET = 3000
-LEAST_WORTH = 2.0  # Boxes. Below this a look costs more than it mends.
+LEAST_WORTH = 1.0  # Boxes. Below this a look costs more than it mends.
 SEEN_SCORE = 0.3  # A detection this sure bears a track's box out.
 WEAK_SHARE = 0.9  # A track that scores under this share of the usual one is in doubt.
 ODD_SIZE, ODD_CHANCE = 1.8, 0.25  # Perspective seldom makes one this many times off; the chance that it is false.
-MISSHAPEN, USUAL_OVER = 0.45, 61  # The summed log change of width and height from their median over these frames.
+# A box strays by the summed log change of its width and height from their median over so many frames.
+USUAL_OVER, USUAL_STRAY = 61, 0.08
+# Log odds that a box is off its object, more if it is undetected, and for each usual stray. Fitted on the tuning clips.
+WRONG_ODDS, FAINT_ODDS, STRAY_ODDS = -4.3, 3.9, 0.5
+WORTH_A_LOOK = 0.035  # The chance from which a box counts towards a doubt.
+GAP_WORTH = 0.25  # For each frame of a gap: the object is often hidden there, and flow loses it soon.
 TOUCHING = 0.2  # IoU from which two tracks can trade objects.
 SWAP_WORTH = 8.0  # A swap spoils no box, but misleads for the rest of both tracks.
 NEAR, SOON = 2.5, 60  # A track may carry on another that ended within this many of its sizes, and frames.
@@ -65,11 +71,10 @@ def questions(
     support = _support(seen, tracks, match)
     doubts = [
         *_odd_tracks(tracks, support, seen.size_wh),
-        *_misshapen(tracks, seen.size_wh),
-        *_guesses(tracks, support),
+        *_poor_fits(tracks, support, seen.size_wh),
         *_crossings(tracks, support),
         # In a region, tracks end wherever they leave it.
-        *(() if in_region else _ends(tracks, said, frame_count, seen.size_wh)),
+        *(() if in_region else (*_ends(tracks, said, frame_count, seen.size_wh), *_gaps(tracks, said))),
         *(() if only_seeded else _without_a_box(seen.only(match < 0), tracks, said)),
     ]
     looked_at = [(question.frame - 1, set(question.ids)) for question in settled]
@@ -125,28 +130,45 @@ def _rows_by_track(tracks: Tracks) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(tracks.ids[order])) + 1)
 
 
-def _misshapen(tracks: Tracks, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
-    """Stretches on which a box is far from its usual size, as when it takes in a neighbour or a shadow."""
-    sizes, strays = np.log(np.maximum(boxes.sizes(tracks.xyxy), 1)), np.zeros(len(tracks))
-    for rows in _rows_by_track(tracks):
+def _poor_fits(tracks: Tracks, support: Array, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
+    """Where a track is hardly detected, or is far from its usual size, as when it takes in a neighbour or a shadow."""
+    sizes = np.log(np.maximum(boxes.sizes(tracks.xyxy), 1))
+    strays, faintness, by_track = np.zeros(len(tracks)), np.zeros(len(tracks)), _rows_by_track(tracks)
+    for rows in by_track:
         usual = np.column_stack([median_filter(side, USUAL_OVER, mode="mirror") for side in sizes[rows].T])
-        strays[rows] = np.abs(sizes[rows] - usual).sum(axis=1)
-    # Animals that turn change their boxes all the time.
-    odd = np.flatnonzero(
-        (strays > max(MISSHAPEN, 3 * np.percentile(strays, 75))) & boxes.clear_of_edge(tracks.xyxy, size_wh)
+        strays[rows], faintness[rows] = np.abs(sizes[rows] - usual).sum(axis=1), gaussian_filter1d(support[rows], 2)
+    faintness = (1 - faintness / max(np.median(support), 1e-6)).clip(0)
+    # Animals that turn change their boxes all the time, and so does the picture's edge.
+    strays = (strays / max(np.percentile(strays, 75), USUAL_STRAY)).clip(max=5) * boxes.clear_of_edge(
+        tracks.xyxy, size_wh
     )
-    for rows in (odd[part] for part in stretches(tracks[odd])):
-        worst = rows[strays[rows].argmax()]
-        id_ = int(tracks.ids[worst])
-        yield _Doubt(strays[rows].sum(), int(tracks.frames[worst]), f"{id_} changes size, and may fit badly", (id_,))
+    for_faintness, for_size = FAINT_ODDS * faintness, STRAY_ODDS * strays
+    chances = expit(WRONG_ODDS + for_faintness + for_size)
+    odd = np.flatnonzero(chances >= WORTH_A_LOOK)
+    for stretch in (odd[part] for part in stretches(tracks[odd])):
+        id_, guessed = int(tracks.ids[stretch[0]]), int((support[stretch] < SEEN_SCORE).sum())
+        for rows in np.array_split(stretch, len(stretch) // (2 * fixes.REACH) + 1):
+            if for_size[rows].sum() > for_faintness[rows].sum():
+                reason = f"{id_} changes size, and may fit badly"
+            elif guessed > 1:
+                reason = f"{id_} is a guess for {guessed} frames, and may be off its object"
+            else:
+                reason = f"{id_} is hard to see, and may fit badly"
+            frame = round(np.average(tracks.frames[rows], weights=chances[rows]))
+            # A box that is off its object is both a miss and a false box.
+            yield _Doubt(2 * chances[rows].sum(), frame, reason, (id_,))
 
 
-def _guesses(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
-    guessed = tracks[support < SEEN_SCORE]
-    for rows in stretches(guessed):
-        id_, reach = int(guessed.ids[rows[0]]), 2 * fixes.REACH
-        reason = f"{id_} is a guess for {len(rows)} frames, and may be off its object"
-        yield _Doubt(0.4 * min(len(rows), reach), int(guessed.frames[rows[len(rows) // 2]]), reason, (id_,))
+def _gaps(tracks: Tracks, said: Said) -> Iterator[_Doubt]:
+    """Frames in the middle of a track's life on which it has no box, though nobody removed one."""
+    for rows in _rows_by_track(tracks):
+        steps = np.diff(tracks.frames[rows])
+        for before, step in zip(rows[:-1][steps > 1], steps[steps > 1], strict=True):
+            middle = tracks[[before]].changed(frames=tracks.frames[before] + step // 2)
+            if step <= SOON and not middle.among(said.rejected)[0]:
+                id_ = int(middle.ids[0])
+                reason = f"{id_} has no box for {step - 1} frames, and may still be there"
+                yield _Doubt(GAP_WORTH * (step - 1), int(middle.frames[0]), reason, (id_,))
 
 
 def _crossings(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
@@ -197,12 +219,8 @@ def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]
             reason = f"{next_.ids[0]} begins near where {id_} ended, and may be the same object"
             yield _Doubt(SWAP_WORTH, int(next_.frames[0]), reason, (id_, int(next_.ids[0])))
         else:
-            yield _Doubt(
-                LOOK_AHEAD / 2,
-                frame + LOOK_AHEAD,
-                f"{id_} has just ended in mid-picture, and may still be there",
-                (id_,),
-            )
+            reason = f"{id_} has just ended in mid-picture, and may still be there"
+            yield _Doubt(GAP_WORTH * LOOK_AHEAD, frame + LOOK_AHEAD, reason, (id_,))
 
 
 def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterator[_Doubt]:
@@ -217,4 +235,4 @@ def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterat
     for rows in pieces:
         frame = int(found.frames[rows[found.scores[rows].argmax()]])
         reason = "a look-alike has no box" if counts[frame] == 1 else f"{counts[frame]} look-alikes have no box"
-        yield _Doubt(float(stride * found.scores[rows].sum()), frame, reason)
+        yield _Doubt(float(stride * (found.scores[rows] ** 2).sum()), frame, reason)

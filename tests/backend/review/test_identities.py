@@ -81,6 +81,13 @@ def test_dragging_a_box_onto_another_object_swaps_the_two_from_where_they_crosse
     close(box_of(world.settle().predicted(), 3, 90), box_of(OBJECTS, 2, 90), 1.1)
 
 
+def test_dragging_a_box_off_another_object_leaves_that_object_a_track(world):
+    world.open().drag(5, 25, box_of(MISSED, 7, 25)).submit()
+    tracks = world.settle().predicted()
+    assert "Split 5 from frame 25, as 7." in world.status() and spans(tracks)[7] == (25, 30, 6)
+    close([box_of(tracks, 5, 25), box_of(tracks, 7, 28)], [box_of(MISSED, 7, 25), box_of(OBJECTS, 5, 28)], 1.1)
+
+
 def test_dragging_a_track_that_has_ended_onto_a_later_one_joins_them(world):
     world.open().toggle(5, 30).drag(5, 80, box_of(OBJECTS, 6, 80)).submit()
     assert spans(world.settle().predicted()) == without(6) | {5: (1, 100, 60)} and "Joined 6 to 5." in world.status()

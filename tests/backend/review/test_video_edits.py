@@ -114,13 +114,13 @@ def test_a_track_that_was_left_stays_when_the_next_model_misses_it(world):
     assert (run.tracks.provenance[run.tracks.ids == 6] == Provenance.ACCEPTED).all()
 
 
-@pytest.mark.parametrize(("also_loses", "is_used"), [((), True), ((5, 6), False)])
-def test_a_new_model_is_used_only_if_it_agrees_as_well_and_then_tightens_what_was_left(world, also_loses, is_used):
+@pytest.mark.parametrize(("also_loses", "score", "moves"), [((), 0.98, True), ((), 0.7, False), ((5, 6), 0.98, False)])
+def test_a_new_model_tightens_what_was_left_if_it_agrees_as_well_and_is_surer(world, also_loses, score, moves):
     world.open().drag(1, 81, box_of(OBJECTS, 1, 81) + np.array([-5, -5, 5, 5])).submit()
     kept = OBJECTS[~np.isin(OBJECTS.ids, also_loses)]
-    world.detections = kept.changed(xyxy=kept.xyxy + np.array([-2, -2, 2, 2]))
+    world.detections = kept.changed(xyxy=kept.xyxy + np.array([-2, -2, 2, 2]), scores=score)
     tracks = world.settle().exported().tracks
-    close(box_of(tracks, 2, 20), box_of(OBJECTS, 2, 20) + np.array([-1, -1, 1, 1]) * is_used, 0.4)
+    close(box_of(tracks, 2, 40), box_of(OBJECTS, 2, 40) + np.array([-1, -1, 1, 1]) * moves, 0.4)
     assert world.trainings == 2 and spans(tracks) == FIRST
 
 

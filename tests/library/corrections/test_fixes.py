@@ -21,6 +21,13 @@ def test_the_fix_of_a_box_that_strayed_leaves_the_boxes_that_did_not():
     assert np.delete(errors, 50).max() < 5 and np.delete(errors, range(47, 54)).max() < 1e-3
 
 
+def test_a_fix_does_not_reach_past_a_dart():
+    track = moving(1, range(100), step=(0, 0))
+    track = track.changed(xyxy=track.xyxy + 20 * (track.frames >= 47)[:, None])
+    mended = around_fixes(track, np.zeros(100, bool), track[[50]].changed(xyxy=track.xyxy[50] + 8))
+    assert track.frames[(mended.xyxy != track.xyxy).any(axis=1)][:3].tolist() == [47, 48, 49]
+
+
 def test_the_neighbours_of_a_box_that_is_moved_to_another_place_only_hold_its_place():
     track = moving(1, range(100)).changed(provenance=Provenance.ACCEPTED)
     mended = around_fixes(track, np.zeros(100, bool), moving(1, [50], (50, 200)))

@@ -33,6 +33,11 @@ def test_a_sliver_at_the_edge_is_no_missing_object():
         ([moving(4, range(100), (50, 300), score=0.68)], range(40, 60), "4 is faint"),
         ([moving(4, range(100), (50, 300), size=(12, 12))], range(40, 60), "4 is far smaller"),
         ([moving(4, [*range(40), *range(52, 100)], (50, 300))], range(43, 50), "4 is a guess for 12 frames"),
+        (
+            [moving(4, range(30), (50, 300), (3, 0)), moving(4, range(70, 100), (347, 300), (-3, 0))],
+            range(45, 56),
+            "4 has no box for",
+        ),
         ([moving(4, range(40), (50, 300))], range(41, 55), "4 has just ended"),
         (
             [moving(n, range(30, 70), (50, 60 * n), score=0.25) for n in (4, 5)],

@@ -168,6 +168,25 @@ def test_a_bridge_passes_through_a_correction():
     assert spans(tracks) == {1: (0, 99, 100)} and abs(tracks.on_frame(48).xyxy[0, 1] - fix.xyxy[0, 1]) < 4
 
 
+def test_an_object_that_turned_while_it_was_hidden_keeps_its_id_and_has_no_box_in_mid_gap():
+    there, back = moving(1, range(30), step=(3, 0)), moving(1, range(70, 100), (347, 50), (-3, 0))
+    tracks = build_tracks(sightings(there, back), Guidance(there[:1]))
+    assert set(tracks.ids) == {1} and np.isin([32, 50, 67], tracks.frames).tolist() == [True, False, True]
+
+
+def test_a_fix_to_the_last_box_of_a_track_does_not_lengthen_it():
+    other, ending = moving(1, range(100), step=(0.2, 0)), moving(2, range(50), (300, 300), (0.2, 0))
+    said = Guidance(ending[-1:], previous=Tracks.concat([other, ending[:-1]]))
+    assert spans(build_tracks(sightings(other, ending), said))[2] == (0, 49, 50)
+
+
+def test_a_guess_between_two_tracks_that_people_hold_apart_goes_to_neither():
+    first, second = moving(1, range(30)), moving(1, range(50, 100))
+    said = Guidance(second[[10]].changed(ids=2), previous=Tracks.concat([first, second[:5].changed(ids=3)]))
+    tracks = build_tracks(sightings(first, second), said)
+    assert tracks.frames[tracks.ids == 2].min() >= 55
+
+
 def test_a_held_box_does_not_return_where_it_was_removed():
     other, drawn = moving(1, range(100)), moving(2, [50], (300, 300), (0, 0))
     said = Guidance(drawn, rejected=moving(2, range(51, 100), (300, 300), (0, 0)))
@@ -273,6 +292,17 @@ def test_flow_carries_a_seed_through_the_detectors_misses(clip, stride):
     match = matching_rows(clip.truth, tracks, 0.7)
     seeded = np.isin(clip.truth.ids, clip.seeds.ids)
     assert seen.carried.any() and (np.r_[tracks.ids, -1][match] == clip.truth.ids)[seeded].mean() > 0.95
+
+
+def test_objects_that_fill_the_picture_are_not_taken_for_the_cameras_motion(tmp_path):
+    still, shoal = (
+        cv2.resize(np.random.default_rng(n).integers(0, 256, (30, 40, 3), np.uint8), (320, 240)) for n in (0, 1)
+    )
+    pictures = [np.vstack([np.roll(shoal, 2 * frame, axis=1)[:160], still[160:]]) for frame in range(10)]
+    write_video(tmp_path / "shoal.mp4", pictures, 30)
+    found = Tracks.of([[0, 0, 320, 160]] * 10, frames=np.arange(10))
+    seen = observe(open_video(tmp_path / "shoal.mp4"), Replay(found, range(10)), range(10), unwatched)
+    assert np.abs(seen.camera).max() < 2
 
 
 def test_a_cut_is_seen_in_the_pictures(clip, tmp_path):
