@@ -63,18 +63,21 @@ def _draw_run(run: Run, advance: Advance) -> Content:
     video, strips = run.open_video(), Strips(run)
     scale = float(np.clip(max(video.size_wh), *LONG_SIDES)) / max(video.size_wh)
     size_wh, by_frame = video.size_at(scale), dict(run.tracks.by_frame())
-    on_sheet = set(np.linspace(0, len(video) - 1, SHEET_FRAMES).round().astype(int).tolist())
+    # A person's box is kept even outside the part that was labelled.
+    wanted = np.append(run.tracks.frames, np.take(run.report.labelled_part.frames, [0, -1]))
+    frames = range(wanted.min(), wanted.max() + 1)
+    on_sheet = set(np.linspace(frames[0], frames[-1], SHEET_FRAMES).round().astype(int).tolist())
     tile_wh = video.size_at(SHEET_WIDTH / SHEET_COLUMNS / video.size_wh[0])
     tiles = []
 
     def overlays() -> Iterator[Array]:
-        for frame, picture in video.frames(size_wh=size_wh):
+        for frame, picture in video.frames(frames, size_wh):
             strips.cut_from(frame, picture)
             draw(picture, by_frame.get(frame, run.tracks[:0]).scaled(scale))
             _caption(picture, f"frame {frame + 1}", (0, 0), (255, 255, 255))
             if frame in on_sheet:
                 tiles.append(resized(picture, tile_wh))
-            advance(frame / len(video))
+            advance((frame - frames.start) / len(frames))
             yield picture
 
     with staged(run.folder) as folder:
@@ -82,7 +85,7 @@ def _draw_run(run: Run, advance: Advance) -> Content:
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % SHEET_COLUMNS)
         rows = [np.hstack(tiles[start : start + SHEET_COLUMNS]) for start in range(0, len(tiles), SHEET_COLUMNS)]
         write_picture(folder / SHEET, np.vstack(rows))
-    return describe(run, strips)
+    return describe(run, frames, strips)
 
 
 def draw(picture: Array, objects: Tracks) -> None:

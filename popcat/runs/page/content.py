@@ -48,20 +48,19 @@ class Strips:
             self.by_id[id_].append({"frame": frame + 1, "box": _pixels(box), "jpeg": jpeg})
 
 
-def describe(run: Run, strips: Strips) -> Content:
+def describe(run: Run, frames: range, strips: Strips) -> Content:
     report, tracks = run.report, run.tracks
     questions = report.questions or [Question(frame=frame, reason="worth checking") for frame in report.review_frames]
     return {
         "video": report.video.model_dump(mode="json", exclude={"path"}),
+        "first": frames.start + 1,
+        "last": frames.stop,
         "score": report.score,
         "warnings": report.warnings,
         "notes": report.notes,
         "questions": [_question(run, question) for question in questions],
         "counts": [
-            {
-                "name": name,
-                "steps": _steps(np.bincount(tracks.frames[tracks.classes == i], minlength=report.video.frames)),
-            }
+            {"name": name, "steps": _steps(tracks.frames[tracks.classes == i], frames)}
             for i, name in enumerate(tracks.class_names)
         ],
         "tracks": [
@@ -87,10 +86,11 @@ def _question(run: Run, question: Question) -> Content:
     return {"frame": question.frame, "reason": question.reason, "boxes": marked}
 
 
-def _steps(counts: Array) -> list[list[int]]:
-    """The frame and the new count, wherever the count changes."""
+def _steps(of_boxes: Array, frames: range) -> list[list[int]]:
+    """From the frame of each box: the frame and the new count, wherever the count changes."""
+    counts = np.bincount(of_boxes - frames.start, minlength=len(frames))
     changes = np.flatnonzero(np.diff(counts, prepend=-1))
-    return np.column_stack([changes + 1, counts[changes]]).tolist()
+    return np.column_stack([changes + frames.start + 1, counts[changes]]).tolist()
 
 
 def _pixels(box: Array) -> list[int]:

@@ -30,7 +30,9 @@ const classColour = (index) => CLASS_COLOURS[index % CLASS_COLOURS.length];
 const swatch = (colour) => make("span", { class: "swatch", style: `background: ${colour}` });
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const named = (className) => (/^\d+$/.test(className) ? `class ${className}` : className);
-const duration = ({ video }) => clock(video.frames / video.fps);
+// The overlay and the plot cover frames `first` to `last`, counted from 1: the part of the video that was labelled.
+const lengthOf = ({ first, last }) => last - first + 1;
+const duration = (shown) => clock(lengthOf(shown) / shown.video.fps);
 
 function clock(seconds) {
   const tenths = Math.round(seconds * 10);
@@ -44,18 +46,20 @@ function mostInView({ counts }) {
 }
 
 function stepLines(shown) {
-  const [frames, top] = [shown.video.frames, mostInView(shown)];
+  const top = mostInView(shown);
   const lines = shown.counts.map(({ steps }, index) => {
     const turns = steps.map(([from, count]) => `H${from - 1}V${top - count}`).join("");
-    return make("path", { d: `M0 ${top - steps[0][1]}${turns}H${frames}`, stroke: classColour(index) });
+    return make("path", { d: `M${shown.first - 1} ${top - steps[0][1]}${turns}H${shown.last}`, stroke: classColour(index) });
   });
-  return make("svg", { class: "steps", viewBox: `0 0 ${frames} ${top}`, preserveAspectRatio: "none" }, ...lines);
+  const viewBox = `${shown.first - 1} 0 ${lengthOf(shown)} ${top}`;
+  return make("svg", { class: "steps", viewBox, preserveAspectRatio: "none" }, ...lines);
 }
 
-const leftOf = (at) => `left: ${(100 * (at - 0.5)) / run.video.frames}%`;
+const leftOf = (at) => `left: ${(100 * (at - run.first + 0.5)) / lengthOf(run)}%`;
+const frameAt = (share) => Math.max(run.first - 1 + Math.ceil(share * lengthOf(run)), run.first);
 
 function drawPlot() {
-  const ticks = new Set([0, 0.25, 0.5, 0.75, 1].map((share) => Math.max(Math.round(share * run.video.frames), 1)));
+  const ticks = new Set([0, 0.25, 0.5, 0.75, 1].map(frameAt));
   find("#plot").replaceChildren(
     stepLines(run),
     make("span", { class: "tick up", style: "bottom: 0" }, 0),
@@ -70,7 +74,7 @@ function scrub(event) {
   if (event.buttons !== 1) return;
   const { left, width } = find("#plot").getBoundingClientRect();
   find("#plot").setPointerCapture(event.pointerId);
-  goTo(Math.ceil(((event.clientX - left) / width) * run.video.frames));
+  goTo(frameAt((event.clientX - left) / width));
 }
 
 // The player
@@ -85,10 +89,10 @@ function videoAddress(index) {
 
 // Stop on a frame. `boxes` are picked out on it, and `source` is the row that was clicked.
 function goTo(wanted, boxes = [], source = null) {
-  const at = Math.min(Math.max(Math.round(wanted), 1), run.video.frames);
+  const at = Math.min(Math.max(Math.round(wanted), run.first), run.last);
   video.pause();
   // The middle of the frame: at its start, rounding can give the one before.
-  video.currentTime = (at - 0.5) / run.video.fps;
+  video.currentTime = (at - run.first + 0.5) / run.video.fps;
   find(".chosen")?.classList.remove("chosen");
   source?.classList.add("chosen");
   mark(at, boxes);
@@ -131,7 +135,7 @@ function showFrame(at) {
 
 function followPlayback() {
   if (!run) return;
-  const at = Math.min(Math.floor(video.currentTime * run.video.fps) + 1, run.video.frames);
+  const at = Math.min(Math.floor(video.currentTime * run.video.fps) + run.first, run.last);
   if (at !== frame) showFrame(at);
   if (!video.paused) requestAnimationFrame(followPlayback);
 }
@@ -203,7 +207,7 @@ const orNone = (rows) => (rows.length ? rows : [make("span", { class: "faint" },
 // The two views
 
 function showRun(index) {
-  const { width, height, frames } = run.video;
+  const [{ width, height }, frames] = [run.video, lengthOf(run)];
   document.title = `${run.name} · POPCat`;
   find("#name").textContent = run.name;
   find("#facts").textContent =
@@ -223,7 +227,7 @@ function showRun(index) {
   drawPlot();
   URL.revokeObjectURL(video.src);
   video.src = videoAddress(index);
-  goTo(1);
+  goTo(run.first);
 }
 
 function overviewRow(shown, index) {

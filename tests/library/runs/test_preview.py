@@ -92,6 +92,18 @@ def test_the_overlay_has_each_box_polygon_and_caption_on_its_own_frames(run):
         assert (np.ptp(picture[300, 445:456].sum(axis=1)) > 60) == (8 <= frame < 16), "the box's left side"
 
 
+def test_the_preview_of_a_part_shows_only_that_under_the_videos_frame_numbers(page, tmp_path):
+    run = run_with(tmp_path / "a", part=(11, 20), questions=[Question(frame=14, reason="look here")])
+    overlay, _ = popcat.preview(replace(run, tracks=run.tracks.within(range(10, 20))))
+    assert len(popcat.open_video(overlay)) == 10
+    page.goto(overlay.with_name("index.html").as_uri())
+    assert frame_on_screen(page) == 11
+    page.get_by_role("button", name="look here").click()
+    assert frame_on_screen(page) == 14 and page.locator("#frame").input_value() == "14"
+    page.locator("#plot").click(position={"x": page.locator("#plot").bounding_box()["width"] * 0.85, "y": 10})
+    assert frame_on_screen(page) == 19
+
+
 def test_the_sheet_has_twelve_frames_from_first_to_last(run):
     sheet = cv2.imread(str(run.folder / "contact-sheet.jpg"))
     tiles = [tile for row in np.vsplit(sheet, 4) for tile in np.hsplit(row, 3)]
