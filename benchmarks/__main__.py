@@ -120,8 +120,8 @@ def project(videos: int = 200, steps: int = 10, width: int = 640, height: int = 
 
 @app.command()
 def commands(run: Path, truth: Path, preview: bool = True, out: Path = OUT) -> None:
-    """Time evaluation, counting, applying, the preview and the exports on a finished run."""
-    from benchmarks.speed import other_commands
+    """Time all that is done with a finished run, on the command line and in Python."""
+    from benchmarks.commands import other_commands
 
     other_commands(run, truth, preview, out)
 

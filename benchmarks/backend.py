@@ -2,16 +2,21 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
 import numpy as np
 from popcat_backend.commands.demo import local_project, submit_seed
+from popcat_backend.commands.export import export_runs
 from popcat_backend.commands.local_label_studio import PROGRAM
 from popcat_backend.queue.backlog import Backlog
 from popcat_backend.storage.records import TaskState
+from popcat_backend.studio.api import Json
 from popcat_backend.studio.project import Project
 
 from benchmarks import peers
@@ -23,7 +28,7 @@ from popcat.synthetic.conveyor import Conveyor
 
 
 def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) -> None:
-    """A seed, then a correction on a quiet backend, and another while a second video trains."""
+    """A seed, then corrections on a quiet backend, and another while a second video trains."""
     clip, other = (generated(Conveyor(n, (640, 360), objects, random_seed=7), out) for n in (frames, 300))
     with ExitStack() as stack:
         project = local_project(stack, PROGRAM, clip.seeds().class_names)
@@ -31,11 +36,16 @@ def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) 
         start, task = time.perf_counter(), submit_seed(project, clip.video.path, clip.seeds())
         _until_status(project, task, "ready")
         print(f"Seed to prediction: {time.perf_counter() - start:.0f} s.")
-        while list(Backlog(project.config).pending()):
-            time.sleep(1)
-        print(f"A correction: {correction_seconds(project, task):.1f} s.")
+        print(f"The polygon tasks after that: {_until_idle(project):.1f} s.")
+        for name, gesture in (("A moved box and a split", _move_and_split), ("A swap", _swap), ("A new box", _draw)):
+            print(f"{name}: {correction_seconds(project, task, gesture):.1f} s.")
+            # Any learning would slow the next one.
+            print(f"What follows in the background: {_until_idle(project):.0f} s.")
+        start = time.perf_counter()
+        list(export_runs(project, Path(stack.enter_context(TemporaryDirectory()))))
+        print(f"Export: {time.perf_counter() - start:.1f} s.")
         _until_status(project, submit_seed(project, other.video.path, other.seeds()), "running: train")
-        print(f"A correction while another video trains: {correction_seconds(project, task):.1f} s.\n")
+        print(f"A correction while another video trains: {correction_seconds(project, task, _move_and_split):.1f} s.\n")
         probe = _Probe(project, task)
         for _ in range(10):
             probe.call_each()
@@ -47,19 +57,54 @@ def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) 
         print_row([name, len(seconds), 1000 * float(np.percentile(seconds, 99))])
 
 
-def correction_seconds(project: Project, task: int) -> float:
-    """From pressing Submit on one moved box and one split track, in the first segment if any, until it is answered."""
+def correction_seconds(project: Project, task: int, gesture: Callable[[list[Json]], str]) -> float:
+    """From pressing Submit, in the first segment if any, until the status has the text that the gesture returns."""
     segments = TaskState.read(project.folder.task(task)).segments
     task = segments[0].task if segments else task
     result: list[Any] = project.predictions(task)[0]["result"]
-    moved, split = sorted(
-        box_regions(result), key=lambda r: -r["value"]["sequence"][-1]["frame"] + r["value"]["sequence"][0]["frame"]
-    )[:2]
-    moved["value"]["sequence"][-1]["y"] += 0.1
-    split["meta"]["text"] = [f"split {split['value']['sequence'][-1]['frame']}"]
-    start = time.perf_counter()
+    answer, start = gesture(result), time.perf_counter()
     project.api.post(f"/api/tasks/{task}/annotations/", {"result": result})
-    _until_status(project, task, f"Split {split['meta']['popcat_track']} ")
+    _until_status(project, task, answer)
+    return time.perf_counter() - start
+
+
+def _longest_first(result: list[Json]) -> list[Json]:
+    return sorted(box_regions(result), key=lambda r: r["value"]["sequence"][0]["frame"] - _last(r)["frame"])
+
+
+def _last(region: Json) -> Json:
+    return region["value"]["sequence"][-1]
+
+
+def _move_and_split(result: list[Json]) -> str:
+    moved, split = _longest_first(result)[:2]
+    _last(moved)["y"] += 0.1
+    split["meta"]["text"] = [f"split {_last(split)['frame']}"]
+    return f"Split {split['meta']['popcat_track']} "
+
+
+def _swap(result: list[Json]) -> str:
+    """Of two tracks that start on one frame, the first is dragged onto the second there."""
+    by_start = sorted(box_regions(result), key=lambda region: -region["value"]["sequence"][0]["frame"])
+    starts = (region["value"]["sequence"][0] for region in by_start[len(by_start) // 2 :])
+    ours, theirs = next(pair for pair in pairwise(starts) if pair[0]["frame"] == pair[1]["frame"])
+    ours |= {key: theirs[key] for key in ("x", "y", "width", "height")}
+    return "Swapped"
+
+
+def _draw(result: list[Json]) -> str:
+    """On the belt, which flow can follow."""
+    region = _longest_first(result)[0]
+    box = {"frame": 100, "enabled": True, "x": 45, "y": 45, "width": 6, "height": 10}
+    new = {key: value for key, value in region.items() if key != "meta"}
+    result.append(new | {"id": "new", "value": region["value"] | {"sequence": [box]}})
+    return "Added 1 object"
+
+
+def _until_idle(project: Project) -> float:
+    start = time.perf_counter()
+    while list(Backlog(project.config).pending()):
+        time.sleep(0.25)
     return time.perf_counter() - start
 
 

@@ -113,42 +113,6 @@ def large_project(videos: int, steps: int, size_wh: tuple[int, int], out: Path) 
         print_row([count, cost.cpu_seconds, f"{cost.peak_gb:.2f}"])
 
 
-def other_commands(run: Path, truth: Path, preview: bool, out: Path) -> None:
-    """Everything that is done with a finished run."""
-    print_header("Command", "Seconds", "Peak GB")
-    commands: dict[str, tuple[object, ...]] = {
-        "--help": ("--help",),
-        "evaluate": ("evaluate", run, "--truth", truth),
-    }
-    video = popcat.read_run(run, with_polygons=False).report.video
-    for name in ("crossings", "zone", "applied"):
-        shutil.rmtree(out / name, ignore_errors=True)
-    middle = video.width / 2
-    commands |= {
-        "count, a line": ("count", run, "--line", middle, 0, middle, video.height, "--out", out / "crossings"),
-        "count, a zone": ("count", run, "--zone", 0, 0, middle, 0, middle, video.height, "--out", out / "zone"),
-        "apply, 100 frames": (
-            "apply",
-            run / "model",
-            video.path,
-            "--start",
-            101,
-            "--end",
-            200,
-            "--out",
-            out / "applied",
-        ),
-    }
-    commands |= {"preview": ("preview", run)} if preview else {}
-    for name, every in (("counts", 1), ("cvat", 1), ("label-studio", 1), ("mot", 30), ("coco", 30), ("yolo-seg", 30)):
-        shutil.rmtree(out / name, ignore_errors=True)
-        options = "--format", name, "--every", every, "--out", out / name
-        commands[f"export {name}, every {every}"] = ("export", run, *options)
-    for name, arguments in commands.items():
-        cost = timed(*arguments)
-        print_row([name, cost.seconds, cost.peak_gb])
-
-
 def pips_cost(checkpoint: Path) -> None:
     """CPU seconds when asked for, and the most that it can add under `auto`."""
     cpu, random = torch.device("cpu"), np.random.default_rng(0)
