@@ -102,7 +102,7 @@ def _follow(last: _Step, grey: Array) -> Array | None:
     last.shifts[believed] = shift[believed]
     # Where objects fill the picture, as a shoal does, their motion is not the camera's.
     firm = last.found.xyxy[last.found.scores >= CARRY_FROM]
-    is_sound &= ~((grid[:, None] >= firm[:, :2]) & (grid[:, None] <= firm[:, 2:])).all(axis=2).any(axis=1)
+    is_sound &= ~np.any(np.all((grid[:, None] >= firm[:, :2]) & (grid[:, None] <= firm[:, 2:]), axis=2), axis=1)
     return np.median(shifts[: len(grid)][is_sound], axis=0) if is_sound.mean() >= 0.2 else np.zeros(2)
 
 

@@ -84,7 +84,7 @@ def write_run(
     with progress.stage("track"):
         shown, only_seeded = earlier.shown if earlier else None, bool(about.settings.get("only_seeded"))
         objects = about.settings.get("objects")
-        tracks = label_video(seen, corrections, shown, highest_id=highest_id, only_seeded=only_seeded, objects=objects)
+        tracks = label_video(seen, corrections, shown, only_seeded=only_seeded, objects=objects)
         tracks = tracks.without_polygons() if about.settings.get("boxes_only") else tracks
         part, settled = about.labelled_part, _settled(earlier, corrections)
         tracks = tracks[part.holds(tracks) | tracks.vouched]

@@ -34,13 +34,12 @@ def label_video(
     corrections: Corrections,
     earlier: Shown | None = None,
     *,
-    highest_id: int = 0,
     only_seeded: bool = False,
     objects: int | None = None,
 ) -> Tracks:
     """Track what was observed, then put in what people said, exactly. No picture is read.
 
-    Objects keep the ids that they have in the `earlier` result. New ones get ids above `highest_id`.
+    Objects keep the ids that they have in the `earlier` result. New ones get ids above any that it gave out.
     """
     said, frame_count = corrections.said, int(seen.frames[-1]) + 1
     # `held` is the boxes that people have spoken for, and `last` the other boxes of the earlier result.
@@ -49,7 +48,7 @@ def label_video(
     held = _at_their_real_size(held, followed)
     last = corrections.still_standing(earlier.tracks.without_polygons(), earlier.known) if earlier else Tracks.of()
     last = last[~last.among(held) & ~last.among(said.rejected)]
-    highest_id = max(highest_id, said.highest_id, int(last.ids.max(initial=0)))
+    highest_id = max(earlier.highest_id if earlier else 0, said.highest_id, int(last.ids.max(initial=0)))
 
     if said.is_finished(np.arange(frame_count)).all():
         tracked = seen.boxes[:0]
