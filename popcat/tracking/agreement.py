@@ -14,6 +14,7 @@ from popcat.corrections.said import Said
 from popcat.detect.observations import Observations
 from popcat.tracking.labels import label_video
 from popcat.tracking.link import STRONG
+from popcat.tracking.rare_classes import is_rare
 
 FOUND = 0.5  # IoU, as in scoring.
 WELL_FOUND = 0.7  # A drawn box that the detector matches this well has nothing to teach it.
@@ -66,7 +67,8 @@ def disagreements(seen: Observations, said: Said) -> int:
     back = _mostly(said.rejected.ids, match[len(accepted) :])
     # A track that nobody has seen, on a frame that a person worked on, is one that they did not ask for.
     here = tracks[np.isin(tracks.frames, drawn.frames) & said.has_seen(tracks.frames, 0)]
-    here = here[here.provenance == Provenance.DETECTED]
+    # With no help, tracking cannot know that a class is rare, and so keeps every speck.
+    here = here[(here.provenance == Provenance.DETECTED) & ~is_rare(here, held)]
     unasked = np.setdiff1d(here.ids, here.ids[matching_rows(here, Tracks.concat([held, said.rejected])) >= 0])
     return int((~_found(drawn, tracks, FOUND)).sum()) + lost + back + len(unasked)
 

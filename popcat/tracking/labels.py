@@ -19,6 +19,7 @@ from popcat.tracking.evidence import with_what_was_said
 from popcat.tracking.identities import ids_for_the_rest, nearest_claims, same_objects
 from popcat.tracking.lifespans import held_boxes
 from popcat.tracking.polygons import with_polygons
+from popcat.tracking.rare_classes import is_rare
 from popcat.tracking.tracker import SHORTEST, build_tracks
 
 SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an accepted one: two models err differently.
@@ -133,7 +134,9 @@ def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, genera
     frames, was_shown = found.boxes.frames, found.last_ids != NO_ID
     # Where people have reviewed these very observations, only what they drew can have changed the picture.
     grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(named, held)], axis=0)
-    is_news = grows | ~said.has_seen(frames, 0) | (~said.has_seen(frames, generation) & _is_clear(found))
+    # Each new model takes other specks for a rare class.
+    is_clear = _is_clear(found) & ~is_rare(found.boxes, held)
+    is_news = grows | ~said.has_seen(frames, 0) | (~said.has_seen(frames, generation) & is_clear)
     was_removed = matching_rows(found.boxes, said.rejected) >= 0
     return (found.claims < 0) & ~said.is_finished(frames) & (was_shown | (is_news & ~was_removed))
 

@@ -76,7 +76,7 @@ def from_tracks(
 def _may_be_objects(seen: Observations, pieces: list[Array]) -> Array:
     """Detections that last. Of a rare class, the best few: such a thing may be too quick to link."""
     lasting = chosen(np.concatenate([np.zeros(0, int), *pieces]), len(seen.boxes))
-    return np.where(rare_classes.counts(seen)[seen.boxes.classes] > 0, ~rare_classes.outranked(seen), lasting)
+    return np.where(rare_classes.is_rare(seen.boxes, seen.boxes), ~rare_classes.outranked(seen), lasting)
 
 
 def _firm_ids(tracks: Tracks) -> list[int]:
