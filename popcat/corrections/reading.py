@@ -200,9 +200,10 @@ class _Reader:
         pointing = self.point(edits.drawn[targets >= 0], shown[targets[targets >= 0]])
         drawn = one_box_each(Tracks.concat([self.today(edits.drawn[targets < 0]), pointing]).with_used_classes())
         drawn = self.around_drawn_boxes(drawn) if edits.span is None else drawn
-        if is_re_run and edits.accepts and not edits.from_scratch:
-            self.part_from_other_objects(drawn[~drawn.among(pointing)])
         shaped = self.shaped() if len(edits.shaped) else edits.shaped
+        if is_re_run and edits.accepts and not edits.from_scratch:
+            # Whoever reshapes a track's path has said where all of it goes.
+            self.part_from_other_objects(drawn[~drawn.among(pointing) & ~np.isin(drawn.ids, shaped.ids)])
         if len(shaped):
             self.state(facts.Shaped(shaped))
         if len(drawn):
