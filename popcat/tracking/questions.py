@@ -27,7 +27,7 @@ SEEN_SCORE = 0.3  # A detection this sure bears a track's box out.
 WEAK_SHARE = 0.9  # A track that scores under this share of the usual one is in doubt.
 ODD_SIZE, ODD_CHANCE = 1.8, 0.25  # Perspective seldom makes one this many times off; the chance that it is false.
 # A box strays by the summed log change of its width and height from their median over so many frames.
-USUAL_OVER, USUAL_STRAY = 61, 0.08
+USUAL_OVER, USUAL_STRAY = 61, 0.1
 # Log odds that a box is off its object, more if it is undetected, and for each usual stray. Fitted on the tuning clips.
 WRONG_ODDS, FAINT_ODDS, STRAY_ODDS = -4.3, 3.9, 0.5
 WORTH_A_LOOK = 0.035  # The chance from which a box counts towards a doubt.

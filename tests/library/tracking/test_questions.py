@@ -23,6 +23,12 @@ def test_a_clean_result_asks_nothing():
     assert asked() == []
 
 
+def test_a_part_that_turns_a_little_raises_no_question():
+    part = moving(4, range(100), (50, 300))
+    swell = 2.7 * (np.abs(part.frames - 50) < 12)
+    assert asked(part.changed(xyxy=part.xyxy + np.outer(swell, [-1, 0, 1, 0]))) == []
+
+
 def test_a_sliver_at_the_edge_is_no_missing_object():
     assert asked(moving(4, range(30, 70), (0, 300), (0, 0), size=(6, 30), score=0.25)) == []
 
