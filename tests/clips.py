@@ -92,7 +92,7 @@ def numbered_video(path, *, count=12, size=(96, 64), codec="libx264", pixels="yu
     """Frame N has a grey level of 20 + 8N, and a white top-left corner. `times` are in milliseconds."""
     with av.open(str(path), "w", options=extras.get("container_options", {})) as container:
         stream = container.add_stream(codec, 25, extras.get("options"))
-        stream.width, stream.height, stream.pix_fmt = *size, pixels
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = *size, pixels
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if "aspect" in extras:

@@ -23,7 +23,7 @@ _PLAYABLE = {"mov": {"h264", "av1", "vp9"}, "matroska": {"h264", "av1", "vp8", "
 def open_container(source: Path | Any, **options: str) -> InputContainer:
     """`source` is a path or a binary file object."""
     file = str(source) if isinstance(source, Path) else source
-    return av.open(file, "r", container_options=_OPTIONS | options, metadata_errors="replace")
+    return av.open(file, "r", container_options=_OPTIONS | options)
 
 
 @contextmanager
@@ -51,6 +51,11 @@ def family_of(stream: av.VideoStream) -> str:
 
 def codec_of(stream: av.VideoStream) -> str:
     return stream.codec_context.codec.canonical_name
+
+
+def size_of(stream: av.VideoStream) -> tuple[int, int]:
+    """The width and height as stored, before any turn or stretch."""
+    return stream.codec_context.width, stream.codec_context.height
 
 
 def has_browser_clock(stream: av.VideoStream) -> bool:

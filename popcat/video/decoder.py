@@ -70,7 +70,7 @@ class Decoder:
     def _open(self) -> None:
         self._container = open_container(self.path)
         self._stream = picture_stream(self._container, self.path.name)
-        self._stream.thread_type = "AUTO" if self.threads else "NONE"
+        self._stream.codec_context.thread_type = "AUTO" if self.threads else "NONE"
         self._unread: Iterator[av.Packet] = packets_of(self._container, self._stream)
         self._row = 0
 

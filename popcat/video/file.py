@@ -25,6 +25,7 @@ from popcat.video.container import (
     picture_stream,
     plays_in_browser,
     refusing_unreadable,
+    size_of,
 )
 from popcat.video.contrast import Stretch, sample_indices
 from popcat.video.decoder import Decoded, Decoder
@@ -125,9 +126,9 @@ def _first_picture(decoder: Decoder, starts: Array, place: int) -> tuple[Decoded
 def open_file(path: Path) -> FileVideo:
     with refusing_unreadable(path.name), open_container(path) as container:
         stream = picture_stream(container, path.name)
-        check_limits(path.name, 0 if family_of(stream) == "avi" else stream.frames, (stream.width, stream.height))
+        check_limits(path.name, 0 if family_of(stream) == "avi" else stream.frames, size_of(stream))
         packets = read_packets(container, stream)
-        check_limits(path.name, len(packets), (stream.width, stream.height))
+        check_limits(path.name, len(packets), size_of(stream))
         if not len(packets) or _is_truncated(container, stream, packets):
             raise cut_short(path.name)
         first, places = _opening(path, packets)

@@ -15,6 +15,7 @@ from popcat.video.container import (
     picture_stream,
     plays_in_browser,
     refusing_unreadable,
+    size_of,
 )
 from popcat.video.packets import read_packets
 from popcat.video.rate import rate_of
@@ -36,7 +37,7 @@ def read_header(file: IO[bytes] | io.RawIOBase, name: str) -> Header:
     source = _Blankable(file)
     with refusing_unreadable(name), open_container(source, probesize=str(_PROBE_BYTES)) as container:
         stream = picture_stream(container, name)
-        size_wh, playable = (stream.width, stream.height), plays_in_browser(stream)
+        size_wh, playable = size_of(stream), plays_in_browser(stream)
         # A fragmented MP4 spreads its index through the file, and counts only the frames of its first part.
         if family_of(stream) != "mov" or not stream.frames or len(stream.index_entries) > stream.frames:
             check_limits(name, 0, size_wh)

@@ -36,12 +36,13 @@ def write_video(
         if most_bits_per_second:
             options |= {"maxrate": str(most_bits_per_second), "bufsize": str(most_bits_per_second)}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size
+        encoder.pix_fmt = "yuv420p"
         # Untagged, a tall picture would be read with another matrix than the one that it is converted with here.
-        stream.colorspace, stream.color_range = _BT601_MATRIX, ColorRange.MPEG
-        stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
-        stream.codec_context.time_base = Fraction(1, _TICKS)
+        encoder.colorspace, encoder.color_range = _BT601_MATRIX, ColorRange.MPEG
+        encoder.color_primaries, encoder.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+        encoder.time_base = Fraction(1, _TICKS)
         tick = -1
         for second, picture in zip(
             count(0, 1 / fps) if times is None else times, chain([first], pictures), strict=False

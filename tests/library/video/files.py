@@ -33,10 +33,11 @@ def encode(path, pictures=60, codec="libx264", options=None, *, rate=25, pixels=
     with av.open(str(path), "w", format=extras.get("format"), options=extras.get("muxer", {})) as container:
         quick = {"preset": "veryfast"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate, quick | (options or {}))
-        stream.height, stream.width, stream.pix_fmt = *pictures[0].shape[:2], pixels
-        stream.codec_context.time_base, stream.codec_context.thread_count = tick, 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *pictures[0].shape[:2], pixels
+        encoder.time_base, encoder.thread_count = tick, 1
         for name, value in extras.get("tags", {}).items():
-            setattr(stream.codec_context, name, value)
+            setattr(encoder, name, value)
         if "turn" in extras:
             stream.set_display_rotation(*extras["turn"])
         sound = container.add_stream("libopus", 48000, layout="mono") if extras.get("sound") else None

@@ -56,7 +56,8 @@ def test_a_lost_keyframe_costs_no_more_than_the_frames_up_to_the_next(tmp_path, 
 @pytest.mark.parametrize("suffix", ["mkv", "avi", "ts", "flv", "mxf"])
 @pytest.mark.parametrize("options", [IN_ORDER, REORDERED])
 def test_packets_that_vanish_with_their_headers_are_named_and_keep_their_numbers(tmp_path, suffix, options):
-    path = encode(tmp_path / f"a.{suffix}", 120, options=options, muxer={"cluster_time_limit": "400"})
+    muxer = {"cluster_time_limit": "400"} if suffix == "mkv" else {}
+    path = encode(tmp_path / f"a.{suffix}", 120, options=options, muxer=muxer)
     start, end = open_video(path).packets.offsets[[43, 46]].astype(int)
     with path.open("r+b") as file:
         file.seek(start - 16)

@@ -48,6 +48,14 @@ def test_every_frame_is_read_in_order(tmp_path, name):
         np.testing.assert_allclose(np.diff(video.times), np.diff(options["times"]) / 1000, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, name):
+    path = numbered_video(tmp_path / name)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("cp1252")))
+    assert [number_in(picture) for _, picture in open_video(path).frames()] == list(range(12))
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
 def test_seeking_finds_the_same_pictures_as_playing(tmp_path, name):
     video = open_video(numbered_video(tmp_path / name, count=29, options={"g": "5", "bf": "2"}))
