@@ -26,6 +26,8 @@ from popcat.errors import PopcatError
 from popcat.formats.label_studio import box_regions
 from popcat.synthetic.conveyor import Conveyor
 
+LONGEST_ANSWER = 120  # Seconds, after which the status is asked whether the job has failed.
+
 
 def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) -> None:
     """A seed, then corrections on a quiet backend, and another while a second video trains."""
@@ -59,11 +61,15 @@ def through_label_studio(out: Path, frames: int, objects: int, sam_frames: int) 
 
 def correction_seconds(project: Project, task: int, gesture: Callable[[list[Json]], str]) -> float:
     """From pressing Submit, in the first segment if any, until the status has the text that the gesture returns."""
-    segments = TaskState.read(project.folder.task(task)).segments
-    task = segments[0].task if segments else task
+    folder = project.folder.task(task)
+    before = TaskState.read(folder)
+    task = before.segments[0].task if before.segments else task
     result: list[Any] = project.predictions(task)[0]["result"]
     answer, start = gesture(result), time.perf_counter()
     project.api.post(f"/api/tasks/{task}/annotations/", {"result": result})
+    # Each look at a long video's task costs Label Studio a quarter of a second, which would slow what is being timed.
+    while TaskState.read(folder).delivered == before.delivered and time.perf_counter() < start + LONGEST_ANSWER:
+        time.sleep(0.05)
     _until_status(project, task, answer)
     return time.perf_counter() - start
 
