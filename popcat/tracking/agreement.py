@@ -23,20 +23,24 @@ FEWEST_FALSE = 3  # Confident detections among removed boxes. Fewer are a tracke
 
 def can_teach(facts: Iterable[Fact], seen: Observations) -> bool:
     """Whether the detector gets any of these facts wrong. It knows nothing of ids, nor of a track's guessed boxes."""
-    confident = seen.boxes[(seen.boxes.scores >= STRONG) & ~seen.carried]
+    confident = seen.only((seen.boxes.scores >= STRONG) & ~seen.carried)
     for fact in facts:
         if isinstance(fact, Classified):
             return True
-        if isinstance(fact, Absent) and (matching_rows(fact.boxes, confident, FOUND) >= 0).sum() >= FEWEST_FALSE:
+        if isinstance(fact, Absent) and (matching_rows(fact.boxes, confident.boxes, FOUND) >= 0).sum() >= FEWEST_FALSE:
             return True
-        if isinstance(fact, Drawn) and not _all_detected(fact.boxes, confident, seen.frames):
+        if isinstance(fact, Drawn) and not all(_are_detected(rows, confident) for _, rows in fact.boxes.by_frame()):
             return True
     return False
 
 
-def _all_detected(drawn: Tracks, confident: Tracks, examined: Array) -> bool:
-    drawn = drawn.changed(frames=examined[nearest(examined, drawn.frames)])
-    return bool(_found(drawn, confident, WELL_FOUND).all())
+def _are_detected(drawn: Tracks, seen: Observations) -> bool:
+    """For boxes of one frame. If that was not examined, flow carries the nearest detections to it."""
+    step = int(nearest(seen.frames, drawn.frames[:1])[0])
+    near, frame = seen.only(seen.boxes.frames == seen.frames[step]), drawn.frames[0]
+    share = (frame - seen.frames[step]) / np.append(np.diff(seen.frames), 1)[step]
+    moved = near.boxes.changed(frames=frame, xyxy=near.boxes.xyxy + share * np.tile(np.nan_to_num(near.shifts), 2))
+    return bool(_found(drawn, moved, WELL_FOUND).all())
 
 
 def _found(rows: Tracks, detected: Tracks, least: float) -> Array:
