@@ -74,6 +74,11 @@ def paired_iou(a: Array, b: Array) -> Array:
     return shared / np.maximum(areas(a) + areas(b) - shared, 1e-9)
 
 
+def paired_cover(a: Array, b: Array) -> Array:
+    """For each box in `a` and the one at the same position in `b`, the share of the smaller that the other covers."""
+    return _intersection(a, b) / np.maximum(np.minimum(areas(a), areas(b)), 1e-9)
+
+
 def iou(a: Array, b: Array) -> Array:
     """IoU of every box in `a` with every box in `b`, shape (len(a), len(b))."""
     return paired_iou(a[:, None], b[None])

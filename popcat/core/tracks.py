@@ -153,6 +153,10 @@ class Tracks:
     def within(self, frames: range) -> "Tracks":
         return self[(self.frames >= frames.start) & (self.frames < frames.stop)]
 
+    def line_at(self, frames: Array) -> Array:
+        """For one track in order of frame: boxes on straight lines between its own, standing still past its ends."""
+        return np.column_stack([np.interp(frames, self.frames, side) for side in self.xyxy.T])
+
     @property
     def has_polygon(self) -> Array:
         return np.fromiter((polygon is not None for polygon in self.polygons), bool, len(self))

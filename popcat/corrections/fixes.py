@@ -11,6 +11,8 @@ from popcat.core.tracks import Provenance, Tracks
 REACH = 20  # Frames on each side, over which a fix fades out: about as long as a detector repeats one mistake.
 LEAP, STEADY_OVER = 0.25, 9  # An object has darted if a step differs by this share of its size from so many around it.
 STILL_ON_IT = 0.2  # IoU. A box moved further than this was on something else, and so were its neighbours.
+ARRIVES = 0.3  # IoU with where the object is expected. A box that would move only part of a long way is on nothing.
+FIRM_SHARE = 0.8  # Of a track's usual score, from which its boxes are on something real.
 
 
 def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
@@ -30,14 +32,39 @@ def around_fixes(tracks: Tracks, fixed: Array, fixes: Tracks) -> Tracks:
         shifts[1 : len(fix) + 1] = fix.xyxy - old
         faded = np.column_stack([np.interp(track.frames, knots[order], side) for side in shifts[order].T])
         # An edge goes no further than to where the fix puts it, so the boxes that were right stay right.
-        moved = track.xyxy + (_expected(track, fix) - track.xyxy).clip(np.minimum(faded, 0), np.maximum(faded, 0))
+        expected = _expected(track, fix)
+        moved = track.xyxy + (expected - track.xyxy).clip(np.minimum(faded, 0), np.maximum(faded, 0))
         follows = ~stays & ~track.among(fix) & (moved != track.xyxy).any(axis=1) & (boxes.sizes(moved).min(axis=1) >= 1)
+        # After a far move, firm boxes are on something else, and are left to it.
+        was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest_fix]
+        follows &= ~was_elsewhere | (~is_firm(track) & (boxes.paired_iou(moved, expected) >= ARRIVES))
         legs = _legs(track)
         follows &= legs == legs[fix.rows_in(track)][nearest_fix]
         xyxy[rows[follows]] = moved[follows]
-        was_elsewhere = (boxes.paired_iou(old, fix.xyxy) < STILL_ON_IT)[nearest_fix]
         provenance[rows[follows & was_elsewhere]] = Provenance.BRIDGED
     return tracks.changed(xyxy=xyxy, provenance=provenance)
+
+
+def is_firm(track: Tracks) -> Array:
+    """Which of one track's boxes the detector is about as sure of as usual."""
+    return track.scores >= FIRM_SHARE * np.median(track.scores)
+
+
+def is_too_fast(path: Tracks) -> Array:
+    """Which rows, in order of track and frame, come from the last one faster than a guess can follow an object."""
+    steps = np.linalg.norm(np.diff(boxes.centres(path.xyxy), axis=0), axis=1) / np.maximum(np.diff(path.frames), 1)
+    return np.append(0, steps)[: len(path)] > LEAP * boxes.extents(path.xyxy)
+
+
+def way_to(fix: Tracks, track: Tracks) -> Tracks:
+    """Boxes on a straight line from one fix to its track's next box on either side, where that is within reach."""
+    frame = int(fix.frames[0])
+    before = track.within(range(frame - REACH - 1, frame)).in_order()[-1:]
+    after = track.within(range(frame + 1, frame + REACH + 2)).in_order()[:1]
+    known = Tracks.concat([before, fix, after])
+    frames = np.arange(known.frames[0], known.frames[-1])
+    way = fix[[0] * len(frames)].without_polygons().changed(frames=frames, xyxy=known.line_at(frames))
+    return way[~np.isin(frames, known.frames) & ~is_too_fast(way)]
 
 
 def _legs(track: Tracks) -> Array:

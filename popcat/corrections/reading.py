@@ -11,10 +11,14 @@ from popcat.core.tracks import Provenance, Tracks
 from popcat.corrections import facts
 from popcat.corrections.edits import Edits, Shown
 from popcat.corrections.facts import END, EVERY_FRAME, Fact, Move, Renumbered
+from popcat.corrections.fixes import way_to
 from popcat.corrections.fragments import fragments_of
-from popcat.corrections.pointing import left_behind, mend, pointed_at
+from popcat.corrections.meetings import doubles
+from popcat.corrections.parting import left_behind
+from popcat.corrections.pointing import mend, pointed_at
 from popcat.corrections.rebase import SAME_BOX, Rebase, ids_by_place, one_box_each
 from popcat.corrections.record import Corrections, Submission
+from popcat.corrections.said import FIXED
 from popcat.errors import InputError
 from popcat.formats.text import listed
 
@@ -163,6 +167,9 @@ class _Reader:
         """The joins and splits that were asked for in words. New objects among them have no boxes in the record yet."""
         if not (moves := self.rebase.moves(self.edits.moves) if self.edits.moves else ()):
             return
+        for move in moves:
+            if move.frames == EVERY_FRAME and move.new not in (other.old for other in moves):
+                self.remove_doubles(move.old, move.new)
         fact, drawn = Renumbered(moves), self.today(self.edits.drawn)
         rows = one_box_each(Tracks.concat([self.said.boxes, drawn]))
         if len(clashing := rows[fact.clashes(rows)].in_order()):
@@ -262,15 +269,35 @@ class _Reader:
         for row in order.tolist():
             target = self.today(targets[[row]])
             if target.ids[0] != ids[row] and target.among(self.said.boxes)[0]:
-                self.move(Renumbered(mend(self.said.boxes, int(ids[row]), int(target.ids[0]), int(drags.frames[row]))))
+                id_, other, frame = int(ids[row]), int(target.ids[0]), int(drags.frames[row])
+                if not len(self.track(id_).on_frame(frame)):
+                    self.remove_doubles(id_, other)
+                self.move(Renumbered(moves := mend(self.said.boxes, id_, other, frame)))
+                if len(moves) == 1:
+                    ids[ids == other] = id_
         return replace(drags, ids=ids)
+
+    def track(self, id_: int) -> Tracks:
+        return self.said.boxes[self.said.boxes.ids == id_]
+
+    def remove_doubles(self, id_: int, other: int) -> None:
+        """Two tracks of one object may overlap in time. Before they are joined, one box of each pair has to go."""
+        said = self.said
+        # What someone has shaped, outlined or finished counts as drawn, and stays.
+        is_settled = (said.generations == FIXED) | said.is_finished(said.boxes.frames)
+        held = said.boxes.changed(provenance=np.where(is_settled, Provenance.DRAWN, said.boxes.provenance))
+        if not self.edits.finishes and len(spare := doubles(held[held.ids == id_], held[held.ids == other])):
+            self.state(facts.Absent(spare))
+            frames = f"{len(spare)} frame{'s' if len(spare) > 1 else ''}"
+            self.sentences.append(f"Kept one box where {_listed(sorted((id_, other)))} had two, on {frames}.")
 
     def part_from_other_objects(self, drags: Tracks) -> None:
         """A track that is dragged back from another object leaves that object its boxes, under a new id."""
         for id_, own in drags.by_id():
-            if frames := left_behind(self.said.boxes[self.said.boxes.ids == id_], own[:1]):
+            if frames := left_behind(self.track(id_), own[:1]):
                 highest = max(self.said.highest_id, self.newest.highest_id, int(drags.ids.max()))
                 self.move(Renumbered((Move(id_, frames, highest + 1),)))
+                self.state(facts.Present(way_to(own[:1], self.track(id_))))
 
     def stays_finished(self) -> bool:
         """Whether someone else ticked Done after this screen was made."""

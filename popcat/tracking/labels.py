@@ -26,6 +26,7 @@ SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an acce
 SAME_SHAPE = 0.6  # IoU. A box behind a larger one overlaps it less.
 DOUBLE = 0.4  # The share of a new box that a person's box covers, from which it is taken for the same object.
 CLEAR_SHARE = 0.9  # Of the usual score. Fainter additions to a reviewed result are false more often than not.
+REVIEWED_HOLD = 5  # Frames. A box drawn past the end of a reviewed track seldom has its object there for longer.
 FINISHED_SCORE = 0.99  # Only a drawn box scores 1.
 UNCONFIRMED_SCORE = 0.4  # For an accepted box that the tracker does not find, so that it sorts early for review.
 
@@ -121,7 +122,9 @@ def _added(found: _Found, held: Tracks, said: Said, generation: int, highest_id:
     nearest = nearest_claims(found.boxes, found.claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
     named = found.boxes.changed(ids=taken(held.ids, nearest, NO_ID))
     is_new = _may_be_added(found, named, held, said, generation)
-    named = named[is_new & (nearest >= 0)]
+    # A straight line to a box that was dragged far sweeps across the picture, and is on nothing.
+    sweeps = (named.provenance == Provenance.BRIDGED) & fixes.is_too_fast(named) & said.has_seen(named.frames, 0)
+    named = named[is_new & (nearest >= 0) & ~sweeps]
     others = _are_objects(found, is_new & (nearest < 0), held, said)
     ids = ids_for_the_rest(found.boxes[others], found.last_ids[others], Tracks.concat([held, named]), highest_id)
     added = Tracks.concat([named, found.boxes[others].changed(ids=ids)])
@@ -197,6 +200,8 @@ def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[i
     is_fix[labels.drawn] = np.any([drawn.changed(frames=drawn.frames + step).among(accepted) for step in (-1, 1)], 0)
     sources = labels.without_polygons().changed(provenance=np.where(is_fix, Provenance.ACCEPTED, labels.provenance))
     rows = held_boxes(sources, frame_count, size_wh)
+    way = np.abs(rows.frames - taken(drawn.frames, nearest_in_time(rows, drawn), 0))
+    rows = rows[~said.has_seen(rows.frames, 0) | (way <= REVIEWED_HOLD)]
     was_removed = rows.among(said.rejected) | (matching_rows(rows, said.rejected) >= 0)
     # A hidden object's box lies within another's, but after a split the other track has the object itself.
     return rows[~said.is_finished(rows.frames) & ~was_removed & (matching_rows(rows, labels, SAME_SHAPE) < 0)]

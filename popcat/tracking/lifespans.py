@@ -53,11 +53,13 @@ def held_boxes(named: Tracks, frame_count: int, size_wh: tuple[int, int]) -> Tra
     """Copies of each drawn box for the frames beside it on which its track has none, as when the object is hidden."""
     by_track = named[np.argsort(named.keys, kind="stable")]
     moves = (np.abs(np.diff(boxes.centres(by_track.xyxy), axis=0)) / boxes.sizes(by_track.xyxy[1:])).sum(axis=1)
-    moves = moves[(np.diff(by_track.ids) == 0) & (np.diff(by_track.frames) == 1)]
-    reach = int(min(HELD_DRIFT / max(np.median(moves), 1e-6), LONGEST_HOLD)) if len(moves) else 0
+    goes_on = (np.diff(by_track.ids) == 0) & (np.diff(by_track.frames) == 1)
+    moves, classes = moves[goes_on], by_track.classes[1:][goes_on]
     drawn = named.drawn & boxes.clear_of_edge(named.xyxy, size_wh)
     parts = [named[:0]]
     for _, track in named[np.isin(named.ids, named.ids[drawn])].by_id():
+        own = moves[classes == track.classes[0]]
+        reach = int(min(HELD_DRIFT / max(np.median(own), 1e-6), LONGEST_HOLD)) if len(own) else 0
         frames = np.arange(max(track.frames[0] - reach, 0), min(track.frames[-1] + reach + 1, frame_count))
         source = track[nearest(track.frames, frames)]
         distance = np.abs(frames - source.frames)

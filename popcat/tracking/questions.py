@@ -16,9 +16,11 @@ from popcat.core.boxes import Array
 from popcat.core.matching import covered_share, matching_rows, nearest_in_time, shared_frames, stretches, taken
 from popcat.core.tracks import Tracks
 from popcat.corrections import fixes
+from popcat.corrections.meetings import LIES_ON, doubles
 from popcat.corrections.said import Said
 from popcat.detect.observations import Observations
 from popcat.tracking.link import link
+from popcat.tracking.rare_classes import is_rare
 
 MOST_QUESTIONS = 3  # As many as fit above the video, for each stretch of this many frames:
 FRAMES_A_SET = 3000
@@ -73,6 +75,7 @@ def questions(
         *_odd_tracks(tracks, support, seen.size_wh),
         *_poor_fits(tracks, support, seen.size_wh),
         *_crossings(tracks, support),
+        *_doubles(tracks),
         # In a region, tracks end wherever they leave it.
         *(() if in_region else (*_ends(tracks, said, frame_count, seen.size_wh), *_gaps(tracks, said))),
         *(() if only_seeded else _without_a_box(seen.only(match < 0), tracks, said)),
@@ -108,10 +111,10 @@ def _support(seen: Observations, tracks: Tracks, match: Array) -> Array:
 def _odd_tracks(tracks: Tracks, support: Array, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
     """Tracks that nobody drew, and that are unlike the rest of their class."""
     extents, is_whole = boxes.extents(tracks.xyxy), boxes.clear_of_edge(tracks.xyxy, size_wh)
-    usual_support = max(float(np.median(support)), 1e-6)
+    usual_support, drawn = max(float(np.median(support)), 1e-6), tracks.drawn
     usual_extent = {index: np.median(extents[tracks.classes == index]) for index in np.unique(tracks.classes)}
     for rows in _rows_by_track(tracks):
-        if tracks.drawn[rows].any():
+        if drawn[rows].any():
             continue
         size = np.median(extents[rows]) / max(usual_extent[tracks.classes[rows[0]]], 1)
         chances = {
@@ -190,6 +193,21 @@ def _crossings(tracks: Tracks, support: Array) -> Iterator[_Doubt]:
                 )
 
 
+def _doubles(tracks: Tracks) -> Iterator[_Doubt]:
+    """Tracks that end on another of their class, and have never been seen apart from it."""
+    by_id = {int(tracks.ids[rows[0]]): rows for rows in _rows_by_track(tracks)}
+    lasts = tracks[[rows[-1] for rows in by_id.values()]]
+    for ours, theirs in shared_frames(lasts, tracks):
+        lying_on = boxes.paired_cover(lasts.xyxy[ours, None], tracks.xyxy[theirs]) >= LIES_ON
+        for row, other in np.argwhere(lying_on & (lasts.classes[ours, None] == tracks.classes[theirs])):
+            id_, other_id = int(lasts.ids[ours[row]]), int(tracks.ids[theirs[other]])
+            ending, going_on = tracks[by_id[id_]], tracks[by_id[other_id]]
+            frame = int(ending.frames[-1]) + LOOK_AHEAD // 2
+            if frame in going_on.frames and len(spare := doubles(ending, going_on)):
+                reason = f"{id_} has just ended on {other_id}, and may be the same object"
+                yield _Doubt(len(spare) + SWAP_WORTH, frame, reason, (id_, other_id))
+
+
 def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
     """Tracks that stop or start in mid-picture, where objects seldom do."""
     ends = np.array([rows[[0, -1]] for rows in _rows_by_track(tracks)])
@@ -226,7 +244,8 @@ def _ends(tracks: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]
 def _without_a_box(left_out: Observations, tracks: Tracks, said: Said) -> Iterator[_Doubt]:
     """Detections that last, lie on no track, and were not removed by a person."""
     apart = covered_share(left_out.boxes, Tracks.concat([tracks, said.rejected])) < 0.5
-    left_out = left_out.only(apart & ~left_out.carried)
+    # A picture is full of specks that look like a rare class.
+    left_out = left_out.only(apart & ~left_out.carried & ~is_rare(left_out.boxes, said.labelled))
     found, stride = left_out.boxes, (np.ptp(left_out.frames) + 1) / len(left_out.frames)
     # A sliver at the edge is left without a box on purpose.
     is_whole = boxes.clear_of_edge(found.xyxy, left_out.size_wh)

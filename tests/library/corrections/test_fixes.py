@@ -3,20 +3,21 @@ import pytest
 
 from popcat import Tracks
 from popcat.core.tracks import Provenance
-from popcat.corrections.fixes import around_fixes
+from popcat.corrections.fixes import around_fixes, way_to
 from tests.clips import moving
 
 
 def test_a_fix_fades_out_over_the_frames_around_it_and_stops_at_a_fixed_box():
     tracks = Tracks.concat([moving(1, range(100)), moving(2, range(100), (50, 200))])
-    mended = around_fixes(tracks, tracks.frames == 54, moving(1, [50], (50, 71)))
+    mended = around_fixes(tracks, tracks.frames == 54, moving(1, [50], (50, 60.5)))
     lowered = (mended.xyxy - tracks.xyxy)[:, 1]
-    assert lowered[[29, 36, 43, 52, 54, 58]] == pytest.approx([0, 7, 14, 10.5, 0, 0]) and not lowered[100:].any()
+    assert lowered[[29, 36, 43, 52, 54, 58]] == pytest.approx([0, 3.5, 7, 5.25, 0, 0]) and not lowered[100:].any()
 
 
 def test_the_fix_of_a_box_that_strayed_leaves_the_boxes_that_did_not():
     true = moving(1, range(100))
-    strayed = true.changed(xyxy=true.xyxy + np.outer(np.abs(true.frames - 50) <= 3, [0, 30, 0, 30]))
+    is_off = np.abs(true.frames - 50) <= 3
+    strayed = true.changed(xyxy=true.xyxy + np.outer(is_off, [0, 30, 0, 30]), scores=np.where(is_off, 0.4, 0.9))
     errors = np.abs(around_fixes(strayed, np.zeros(100, bool), true[[50]]).xyxy - true.xyxy).max(axis=1)
     assert np.delete(errors, 50).max() < 5 and np.delete(errors, range(47, 54)).max() < 1e-3
 
@@ -28,7 +29,23 @@ def test_a_fix_does_not_reach_past_a_dart():
     assert track.frames[(mended.xyxy != track.xyxy).any(axis=1)][:3].tolist() == [47, 48, 49]
 
 
-def test_the_neighbours_of_a_box_that_is_moved_to_another_place_only_hold_its_place():
+def test_a_far_move_takes_only_the_faint_boxes_that_arrive_and_they_only_hold_a_place():
     track = moving(1, range(100)).changed(provenance=Provenance.ACCEPTED)
-    mended = around_fixes(track, np.zeros(100, bool), moving(1, [50], (50, 200)))
-    assert mended.frames[mended.vouched].tolist() == [*range(30), 50, *range(71, 100)]
+    track = track.changed(scores=np.where((track.frames >= 48) & (track.frames < 70), 0.4, 0.9))
+    mended = around_fixes(track, np.zeros(100, bool), moving(1, [50], (50, 110)))
+    has_moved = (mended.xyxy != track.xyxy).any(axis=1)
+    assert track.frames[has_moved].tolist() == track.frames[~mended.vouched].tolist() == [48, 49, *range(51, 56)]
+
+
+@pytest.mark.parametrize(
+    ("frames", "y", "filled"),
+    [
+        ([*range(45), *range(54, 99)], 50, [*range(45, 50), 51, 52, 53]),
+        ([*range(45), *range(80, 99)], 50, range(45, 50)),
+        (range(45), 200, []),
+        ([], 50, []),
+    ],
+)
+def test_the_way_to_a_fix_is_filled_where_it_is_short_and_slow(frames, y, filled):
+    way = way_to(moving(1, [50], (50, y)), moving(1, frames))
+    assert way.frames.tolist() == list(filled) and np.allclose(way.xyxy, moving(1, filled).xyxy)

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 
-from popcat import Tracks
+from popcat import InputError, Tracks
 from popcat.core.tracks import Provenance
+from popcat.corrections.edits import Edits, Shown
 from popcat.corrections.facts import END, EVERY_FRAME, Move
-from popcat.corrections.pointing import left_behind, mend, pointed_at
+from popcat.corrections.pointing import mend, pointed_at
+from popcat.corrections.reading import with_edits
+from popcat.corrections.record import Corrections
 from tests.clips import moving
 
 # They meet on frames 30 and 70.
@@ -38,20 +41,58 @@ def test_only_a_tracks_box_that_leaves_its_place_points_at_another(frame, id_, p
     assert pointed_at(WEAVING[[frame]].changed(ids=id_), BOTH).tolist() == [100 + frame if points else -1]
 
 
-@pytest.mark.parametrize(("drawn_on", "other"), [([], range(47, END)), ([0], range(47, END)), ([99], range(51))])
-def test_a_track_that_is_dragged_back_from_an_object_with_no_track_leaves_that_its_boxes(drawn_on, other):
-    track = STRAIGHT.changed(provenance=np.isin(STRAIGHT.frames, drawn_on) * Provenance.DRAWN)
-    assert left_behind(track, moving(1, [50], (130, 135), (0, 0))) == other
+def test_a_swap_starts_where_the_object_got_a_new_track_beside_ours():
+    assert mend(Tracks.concat([STRAIGHT, WEAVING[31:]]), 1, 2, 90)[0] == Move(2, range(31, END), 1)
+
+
+def read(tracks, **edits):
+    shown = Shown(Tracks.concat(tracks))
+    record = with_edits(Corrections(), Edits("a", shown, **{"finishes": False} | edits), shown)
+    return record.said.boxes, " ".join(record.submissions[0].reading)
+
+
+def test_a_box_for_an_object_that_is_hidden_behind_another_swaps_nothing():
+    hidden = STRAIGHT[np.abs(STRAIGHT.frames - 30) > 3]
+    held, reading = read([hidden, WEAVING], drawn=STRAIGHT[[30]])
+    assert reading == "Corrected 1." and np.array_equal(held[held.ids == 2].xyxy, WEAVING.xyxy)
+
+
+FADING, RISING = moving(1, range(60), score=0.6), moving(2, range(50, 100), (53, 52))
+JOIN = (Move(2, EVERY_FRAME, 1),)
 
 
 @pytest.mark.parametrize(
-    "track",
+    "edits",
     [
-        STRAIGHT.changed(scores=np.where(np.abs(STRAIGHT.frames - 50) < 15, 0.3, 0.9)),
-        STRAIGHT.changed(xyxy=STRAIGHT.xyxy - 40 * (np.abs(STRAIGHT.frames - 50) < 5)[:, None]),
-        STRAIGHT.changed(provenance=np.isin(STRAIGHT.frames, [0, 99]) * Provenance.DRAWN),
+        {"drawn": RISING[[15]].changed(ids=1)},
+        {"drawn": Tracks.concat([RISING[[15]].changed(ids=1), FADING[[-1]].changed(frames=70, xyxy=RISING.xyxy[20])])},
+        {"moves": JOIN},
     ],
-    ids=["faint", "out of line", "drawn on both sides"],
+    ids=["dragged", "dragged twice", "typed"],
 )
-def test_a_track_that_was_only_lost_for_a_while_is_not_split(track):
-    assert not left_behind(track, moving(1, [50], (130, 135), (0, 0)))
+def test_two_tracks_that_lie_on_one_object_are_joined_with_the_surer_boxes(edits):
+    held, reading = read([FADING, RISING], **edits)
+    assert reading == "Kept one box where 1 and 2 had two, on 10 frames. Joined 2 to 1."
+    assert set(held.ids) == {1} and np.allclose(held.in_order().xyxy, Tracks.concat([FADING[:50], RISING]).xyxy)
+
+
+def test_two_tracks_that_are_dragged_onto_each_other_are_joined_once():
+    drags = Tracks.concat([FADING[[40]].changed(ids=2), RISING[[15]].changed(ids=1)])
+    held, reading = read([FADING, RISING], drawn=drags)
+    assert reading.count("Joined") == 1 and set(held.ids) == {2} and sorted(held.frames) == list(range(100))
+
+
+@pytest.mark.parametrize(
+    ("other", "finishes"), [(RISING, True), (moving(2, range(50, 100), (50, 150)), False)], ids=["Done", "apart"]
+)
+def test_a_join_drops_no_box_of_another_object_or_of_a_finished_video(other, finishes):
+    with pytest.raises(InputError, match="both have a box on frame 51 to 60"):
+        read([FADING, other], moves=JOIN, finishes=finishes)
+
+
+def test_a_join_keeps_a_drawn_box_over_a_surer_one():
+    shown, drawn = Shown(Tracks.concat([FADING, RISING])), FADING[[55]]
+    record = with_edits(Corrections(), Edits("a", shown, drawn=drawn, finishes=False), shown)
+    shown = Shown(shown.tracks, record.numbers)
+    held = with_edits(record, Edits("b", shown, moves=JOIN, finishes=False), shown).said.boxes
+    assert np.allclose(held.in_order().xyxy, Tracks.concat([FADING, RISING[10:]]).xyxy)

@@ -44,7 +44,12 @@ def test_a_sliver_at_the_edge_is_no_missing_object():
             range(45, 56),
             "4 has no box for",
         ),
-        ([moving(4, range(40), (50, 300))], range(41, 55), "4 has just ended"),
+        ([moving(4, range(40), (50, 300))], range(41, 55), "4 has just ended in mid-picture"),
+        (
+            [moving(4, range(50), (50, 300)), moving(5, range(42, 100), (58, 300))],
+            range(51, 60),
+            "4 has just ended on 5, and may be the same object",
+        ),
         (
             [moving(n, range(30, 70), (50, 60 * n), score=0.25) for n in (4, 5)],
             range(31, 71),

@@ -249,7 +249,7 @@ def test_a_correction_behind_another_object_is_kept_but_not_learnt_or_followed(t
     said = Guidance(Tracks.concat([first, behind]), previous=front)
     visible, hidden = in_sight(said, open_video(tmp_path / "plain.mp4"))
     assert (visible.seeds.ids.tolist(), hidden.ids.tolist()) == ([3], [2])
-    assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (42, 58, 17), 3: (0, 8, 9)}
+    assert spans(build_tracks(sightings(front), said)) == {1: (0, 99, 100), 2: (45, 55, 11), 3: (0, 5, 6)}
 
 
 def test_a_correction_behind_a_sign_is_not_learnt_but_a_still_object_is(tmp_path):
