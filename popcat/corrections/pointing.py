@@ -18,11 +18,12 @@ JUST_HIDDEN = 10  # Frames from its nearest box, for which a track's place is st
 def pointed_at(drawn: Tracks, shown: Tracks) -> Array:
     """For each drawn box, the row of another shown track that it was dragged onto, or -1."""
     targets = np.where(np.isin(drawn.ids, shown.ids), matching_rows(drawn, shown, ON_IT), -1)
-    for row in np.flatnonzero((targets >= 0) & (targets != drawn.rows_in(shown))):
+    targets[targets == drawn.rows_in(shown)] = -1
+    for row in np.flatnonzero(targets >= 0).tolist():
         ours, theirs = (shown[shown.ids == id_].in_order() for id_ in (drawn.ids[row], shown.ids[targets[row]]))
         if _keeps_its_place(drawn[[row]], ours, theirs):
             targets[row] = -1
-    return np.where(targets == drawn.rows_in(shown), -1, targets)
+    return targets
 
 
 def _keeps_its_place(drag: Tracks, ours: Tracks, theirs: Tracks) -> bool:
