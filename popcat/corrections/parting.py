@@ -6,10 +6,10 @@ from popcat.core import boxes
 from popcat.core.tracks import Tracks
 from popcat.corrections.facts import END
 from popcat.corrections.fixes import REACH, STILL_ON_IT, is_firm
-from popcat.corrections.meetings import TOUCHING, distances, meeting
+from popcat.corrections.meetings import LIES_ON, TOUCHING, distances, meeting
 
 FEWEST_FIRM = 3  # Boxes that make an object. A flicker on two frames is common.
-UNSURE_FOR = 5  # Frames past the closest moment, in which a track may already be between the two objects.
+GUESS_SHARE = 0.6  # Of a track's usual score. A box that bridges a gap scores less.
 
 
 def left_behind(track: Tracks, drag: Tracks) -> range:
@@ -22,8 +22,8 @@ def left_behind(track: Tracks, drag: Tracks) -> range:
     anchors = track.frames[track.drawn]
     earlier = track.within(range(anchors[anchors < frame].max(initial=0), frame))
     later = track.within(range(frame + 1, anchors[anchors > frame].min(initial=END) + 1))
-    start, start_distance = meeting(earlier.frames[::-1], distances(drag, earlier)[::-1], frame)
-    stop, stop_distance = meeting(later.frames, distances(drag, later), frame)
+    start, start_distance = _parting(earlier[::-1], drag)
+    stop, stop_distance = _parting(later, drag)
 
     is_near = np.abs(track.frames - frame) <= REACH
     in_line = old.changed(xyxy=track[is_near][[0, -1]].line_at(old.frames))
@@ -34,19 +34,17 @@ def left_behind(track: Tracks, drag: Tracks) -> range:
         frames = range(start + 1, END)
     else:
         frames = range(stop)
-    return _without_guesses(frames, track, frame) if is_firm(track)[is_near].mean() >= 0.5 else range(0)
-
-
-def _without_guesses(frames: range, track: Tracks, frame: int) -> range:
-    """Where it changes objects, a track is faint or absent for a while. The other object lies between such gaps."""
-    firm = track.frames[is_firm(track)]
-    gaps = np.setdiff1d(np.arange(track.frames[0], track.frames[-1]), firm)
-    firm = firm[(firm >= frames.start) & (firm < frames.stop)]
-    if len(firm) < FEWEST_FIRM:
+    firm = is_firm(track)
+    if firm[is_near].mean() < 0.5 or len(track[firm].within(frames)) < FEWEST_FIRM:
         return range(0)
-    before = gaps[(gaps >= frames.start - UNSURE_FOR) & (gaps < firm[firm >= frame].min(initial=firm[-1]))]
-    after = gaps[(gaps < frames.stop + UNSURE_FOR) & (gaps > firm[firm <= frame].max(initial=firm[0]))]
-    return range(
-        int(before[-1]) + 1 if len(before) and frames.start > 0 else frames.start,
-        int(after[0]) if len(after) and frames.stop < END else frames.stop,
-    )
+    # Where it changes objects, a track is a guess for a while. The new track does not begin or end with that.
+    seen = track[track.scores >= GUESS_SHARE * np.median(track.scores)].within(frames).frames
+    return range(int(seen[0]) if frames.start > 0 else 0, int(seen[-1]) + 1 if frames.stop < END else END)
+
+
+def _parting(side: Tracks, drag: Tracks) -> tuple[int, float]:
+    """The frame up to which the track was on the drag's object, and how close it came. `side` leads away from it."""
+    frame = int(drag.frames[0])
+    closest, distance = meeting(side.frames, distances(drag, side), frame)
+    on_it = side.frames[boxes.paired_cover(side.xyxy, drag.xyxy) >= LIES_ON]
+    return min([closest, *on_it[:1].tolist()], key=lambda other: abs(other - frame)), distance

@@ -122,14 +122,11 @@ def _added(found: _Found, held: Tracks, said: Said, generation: int, highest_id:
     nearest = nearest_claims(found.boxes, found.claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
     named = found.boxes.changed(ids=taken(held.ids, nearest, NO_ID))
     is_new = _may_be_added(found, named, held, said, generation)
-    # A straight line to a box that was dragged far sweeps across the picture, and is on nothing.
-    sweeps = (named.provenance == Provenance.BRIDGED) & fixes.is_too_fast(named) & said.has_seen(named.frames, 0)
-    named = named[is_new & (nearest >= 0) & ~sweeps]
+    named = named[is_new & (nearest >= 0) & ~_is_wild_guess(found, held, said)]
     others = _are_objects(found, is_new & (nearest < 0), held, said)
     ids = ids_for_the_rest(found.boxes[others], found.last_ids[others], Tracks.concat([held, named]), highest_id)
     added = Tracks.concat([named, found.boxes[others].changed(ids=ids)])
-    added = added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
-    return added[~_is_adrift(added, held)]
+    return added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
 
 
 def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, generation: int) -> Array:
@@ -183,13 +180,15 @@ def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:
     return (added.provenance == Provenance.BRIDGED) & in_gap
 
 
-def _is_adrift(added: Tracks, held: Tracks) -> Array:
-    """Guesses that lead from one of people's tracks to another, and touch no box of their own."""
-    rows = Tracks.concat([added, held[np.isin(held.ids, added.ids)]])
-    adrift = np.zeros(len(rows), bool)
-    for stretch in stretches(rows):
-        adrift[stretch] = (rows.provenance[stretch] == Provenance.BRIDGED).all() and rows.ids[stretch[0]] in held.ids
-    return adrift[: len(added)]
+def _is_wild_guess(found: _Found, held: Tracks, said: Said) -> Array:
+    """Guesses that lead from one of people's tracks to another, or sweep across the picture to a dragged box."""
+    rows, marks = found.boxes, np.flatnonzero(found.claims >= 0)
+    before, after = (
+        taken(held.ids[found.claims[marks]], side, NO_ID) for side in neighbours_in_time(rows, rows[marks])
+    )
+    is_between = (before != after) & (before != NO_ID) & (after != NO_ID)
+    sweeps = fixes.is_too_fast(rows) & said.has_seen(rows.frames, 0)
+    return (rows.provenance == Provenance.BRIDGED) & (is_between | sweeps)
 
 
 def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Tracks:

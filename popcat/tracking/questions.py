@@ -15,7 +15,7 @@ from popcat.core import boxes
 from popcat.core.boxes import Array
 from popcat.core.matching import covered_share, matching_rows, nearest_in_time, shared_frames, stretches, taken
 from popcat.core.tracks import Tracks
-from popcat.corrections import fixes
+from popcat.corrections.facts import END
 from popcat.corrections.meetings import LIES_ON, doubles
 from popcat.corrections.said import Said
 from popcat.detect.observations import Observations
@@ -38,6 +38,7 @@ TOUCHING = 0.2  # IoU from which two tracks can trade objects.
 SWAP_WORTH = 8.0  # A swap spoils no box, but misleads for the rest of both tracks.
 NEAR, SOON = 2.5, 60  # A track may carry on another that ended within this many of its sizes, and frames.
 LOOK_AHEAD = 10  # Frames past a crossing or an end, by when it shows what became of an object.
+# A person who is sent to a frame also looks about that far to either side.
 
 
 class Question(BaseModel):
@@ -71,18 +72,18 @@ def questions(
         return []
     match = matching_rows(seen.boxes, tracks)
     support = _support(seen, tracks, match)
+    looked_at = [(question.frame - 1, set(question.ids)) for question in settled]
+    drawn = tracks[tracks.drawn]
+    looked_at += [(frame, {id_}) for frame, id_ in zip(drawn.frames.tolist(), drawn.ids.tolist(), strict=True)]
     doubts = [
         *_odd_tracks(tracks, support, seen.size_wh),
-        *_poor_fits(tracks, support, seen.size_wh),
+        *_poor_fits(tracks, support, seen.size_wh, _is_checked(tracks, looked_at)),
         *_crossings(tracks, support),
         *_doubles(tracks),
         # In a region, tracks end wherever they leave it.
         *(() if in_region else (*_ends(tracks, said, frame_count, seen.size_wh), *_gaps(tracks, said))),
         *(() if only_seeded else _without_a_box(seen.only(match < 0), tracks, said)),
     ]
-    looked_at = [(question.frame - 1, set(question.ids)) for question in settled]
-    drawn = tracks[tracks.drawn]
-    looked_at += [(frame, {id_}) for frame, id_ in zip(drawn.frames.tolist(), drawn.ids.tolist(), strict=True)]
     chosen: list[Question] = []
     asked = np.zeros(frame_count // FRAMES_A_SET + 1, int)
     for doubt in sorted((d for d in doubts if d.worth >= LEAST_WORTH), key=lambda doubt: -doubt.worth):
@@ -98,6 +99,13 @@ def questions(
 def _is_covered(doubt: _Doubt, frame: int, ids: set[int]) -> bool:
     same_objects = ids.issuperset(doubt.ids) if doubt.ids else not ids
     return same_objects and abs(doubt.frame - frame) < LOOK_AHEAD
+
+
+def _is_checked(tracks: Tracks, looked_at: list[tuple[int, set[int]]]) -> Array:
+    """Which boxes are so near a look at their track that the person will have seen them."""
+    frames, ids = np.array([(frame, id_) for frame, ids in looked_at for id_ in ids], int).reshape(-1, 2).T
+    looks = Tracks.of(np.zeros((len(ids), 4)), frames=frames, ids=ids)
+    return np.abs(tracks.frames - taken(frames, nearest_in_time(tracks, looks), END)) < LOOK_AHEAD
 
 
 def _support(seen: Observations, tracks: Tracks, match: Array) -> Array:
@@ -133,7 +141,7 @@ def _rows_by_track(tracks: Tracks) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(tracks.ids[order])) + 1)
 
 
-def _poor_fits(tracks: Tracks, support: Array, size_wh: tuple[int, int]) -> Iterator[_Doubt]:
+def _poor_fits(tracks: Tracks, support: Array, size_wh: tuple[int, int], checked: Array) -> Iterator[_Doubt]:
     """Where a track is hardly detected, or is far from its usual size, as when it takes in a neighbour or a shadow."""
     sizes = np.log(np.maximum(boxes.sizes(tracks.xyxy), 1))
     strays, faintness, by_track = np.zeros(len(tracks)), np.zeros(len(tracks)), _rows_by_track(tracks)
@@ -147,10 +155,10 @@ def _poor_fits(tracks: Tracks, support: Array, size_wh: tuple[int, int]) -> Iter
     )
     for_faintness, for_size = FAINT_ODDS * faintness, STRAY_ODDS * strays
     chances = expit(WRONG_ODDS + for_faintness + for_size)
-    odd = np.flatnonzero(chances >= WORTH_A_LOOK)
+    odd = np.flatnonzero((chances >= WORTH_A_LOOK) & ~checked)
     for stretch in (odd[part] for part in stretches(tracks[odd])):
         id_, guessed = int(tracks.ids[stretch[0]]), int((support[stretch] < SEEN_SCORE).sum())
-        for rows in np.array_split(stretch, len(stretch) // (2 * fixes.REACH) + 1):
+        for rows in np.array_split(stretch, len(stretch) // (2 * LOOK_AHEAD + 1) + 1):
             if for_size[rows].sum() > for_faintness[rows].sum():
                 reason = f"{id_} changes size, and may fit badly"
             elif guessed > 1:
@@ -203,7 +211,8 @@ def _doubles(tracks: Tracks) -> Iterator[_Doubt]:
             id_, other_id = int(lasts.ids[ours[row]]), int(tracks.ids[theirs[other]])
             ending, going_on = tracks[by_id[id_]], tracks[by_id[other_id]]
             frame = int(ending.frames[-1]) + LOOK_AHEAD // 2
-            if frame in going_on.frames and len(spare := doubles(ending, going_on)):
+            is_open = frame in going_on.frames and not ending.drawn[-LOOK_AHEAD:].any()
+            if is_open and len(spare := doubles(ending, going_on)):
                 reason = f"{id_} has just ended on {other_id}, and may be the same object"
                 yield _Doubt(len(spare) + SWAP_WORTH, frame, reason, (id_, other_id))
 

@@ -6,7 +6,7 @@ import pytest
 from popcat import Guidance, Tracks
 from popcat.corrections.said import Said
 from popcat.tracking.labels import check_facts, label_video
-from popcat.tracking.questions import questions
+from popcat.tracking.questions import Question, questions
 from tests.clips import moving
 from tests.library.tracking.test_tracker import sightings
 
@@ -67,6 +67,12 @@ def test_a_doubt_is_named_with_its_reason_once(objects, frames, reason):
     (question,) = (question for question in found if question.reason.startswith(reason))
     assert question.frame in frames and question not in asked(*objects, settled=found)
     assert asked(*objects, said=Said(finished=(range(100),))) == []
+
+
+def test_the_rest_of_a_long_guess_is_asked_about_after_a_look_at_its_middle():
+    hidden = moving(4, [*range(25), *range(75, 100)], (50, 300))
+    frames = [q.frame for q in asked(hidden, settled=[Question(frame=50, reason="", ids=[4])])]
+    assert any(25 < frame < 41 for frame in frames) and any(59 < frame < 76 for frame in frames)
 
 
 @pytest.mark.parametrize(
