@@ -50,10 +50,16 @@ def is_firm(track: Tracks) -> Array:
     return track.scores >= FIRM_SHARE * np.median(track.scores)
 
 
-def is_too_fast(path: Tracks) -> Array:
-    """Which rows, in order of track and frame, come from the last one faster than a guess can follow an object."""
-    steps = np.linalg.norm(np.diff(boxes.centres(path.xyxy), axis=0), axis=1) / np.maximum(np.diff(path.frames), 1)
-    return np.append(0, steps)[: len(path)] > LEAP * boxes.extents(path.xyxy)
+def is_too_fast(path: Tracks, usual: Tracks) -> Array:
+    """Which rows dart from the last one, against the `usual` rows' motion. Both are in order of track and frame."""
+    drift = np.median(_steps(usual)[1:], axis=0) if len(usual) > 1 else 0
+    return np.linalg.norm(_steps(path) - drift, axis=1) > LEAP * boxes.extents(path.xyxy)
+
+
+def _steps(rows: Tracks) -> Array:
+    """How far each box has moved in a frame since the row before. The first has not."""
+    centres = boxes.centres(rows.xyxy)
+    return np.diff(centres, axis=0, prepend=centres[:1]) / np.maximum(np.diff(rows.frames, prepend=0), 1)[:, None]
 
 
 def way_to(fix: Tracks, track: Tracks) -> Tracks:
@@ -64,7 +70,7 @@ def way_to(fix: Tracks, track: Tracks) -> Tracks:
     known = Tracks.concat([before, fix, after])
     frames = np.arange(known.frames[0], known.frames[-1])
     way = fix[[0] * len(frames)].without_polygons().changed(frames=frames, xyxy=known.line_at(frames))
-    return way[~np.isin(frames, known.frames) & ~is_too_fast(way)]
+    return way[~np.isin(frames, known.frames) & ~is_too_fast(way, track.in_order())]
 
 
 def _legs(track: Tracks) -> Array:

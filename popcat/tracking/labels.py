@@ -187,7 +187,7 @@ def _is_wild_guess(found: _Found, held: Tracks, said: Said) -> Array:
         taken(held.ids[found.claims[marks]], side, NO_ID) for side in neighbours_in_time(rows, rows[marks])
     )
     is_between = (before != after) & (before != NO_ID) & (after != NO_ID)
-    sweeps = fixes.is_too_fast(rows) & said.has_seen(rows.frames, 0)
+    sweeps = fixes.is_too_fast(rows, rows) & said.has_seen(rows.frames, 0)
     return (rows.provenance == Provenance.BRIDGED) & (is_between | sweeps)
 
 

@@ -37,8 +37,7 @@ GAP_WORTH = 0.25  # For each frame of a gap: the object is often hidden there, a
 TOUCHING = 0.2  # IoU from which two tracks can trade objects.
 SWAP_WORTH = 8.0  # A swap spoils no box, but misleads for the rest of both tracks.
 NEAR, SOON = 2.5, 60  # A track may carry on another that ended within this many of its sizes, and frames.
-LOOK_AHEAD = 10  # Frames past a crossing or an end, by when it shows what became of an object.
-# A person who is sent to a frame also looks about that far to either side.
+LOOK_AHEAD = 10  # Frames that a person plays to either side. By then it shows what became of an object.
 
 
 class Question(BaseModel):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from popcat import Tracks
 from popcat.core.matching import matching_rows
-from tests.backend.review.conftest import FIRST, MISSED, OBJECTS, WHOLE, close, without
+from tests.backend.review.conftest import FIRST, MISSED, OBJECTS, WHOLE, cat, close, without
 from tests.backend.review.world import box_of, labels, spans
 
 
@@ -91,6 +92,19 @@ def test_dragging_a_box_off_another_object_leaves_that_object_a_track(world):
 def test_dragging_a_track_that_has_ended_onto_a_later_one_joins_them(world):
     world.open().toggle(5, 30).drag(5, 80, box_of(OBJECTS, 6, 80)).submit()
     assert spans(world.settle().predicted()) == without(6) | {5: (1, 100, 60)} and "Joined 6 to 5." in world.status()
+
+
+@pytest.mark.parametrize(
+    "gesture", [lambda e, second: e.toggle(1, 50).drag(1, 55, box_of(second, 2, 55)), lambda e, _: e.type_id(2, "1")]
+)
+def test_two_tracks_that_lie_on_one_object_are_asked_about_and_joined(make_world, gesture):
+    first, second = cat(1, range(50), (30, 25)), cat(2, range(42, 100), (36, 25))
+    world = make_world(Tracks.concat([first, second]))
+    world.seed(first.on_frame(0))
+    assert "frame 55:** 1 has just ended on 2, and may be the same object" in world.guide()
+    gesture(world.open(), second).submit()
+    assert spans(world.settle().predicted()) == {1: WHOLE}
+    assert "Kept one box where 1 and 2 had two, on 8 frames. Joined 2 to 1." in world.status()
 
 
 def test_a_copy_of_a_region_is_a_new_object(world):

@@ -49,3 +49,8 @@ def test_a_far_move_takes_only_the_faint_boxes_that_arrive_and_they_only_hold_a_
 def test_the_way_to_a_fix_is_filled_where_it_is_short_and_slow(frames, y, filled):
     way = way_to(moving(1, [50], (50, y)), moving(1, frames))
     assert way.frames.tolist() == list(filled) and np.allclose(way.xyxy, moving(1, filled).xyxy)
+
+
+def test_the_way_to_a_fix_is_filled_on_a_fast_belt():
+    part = moving(1, range(60), step=(12, 0))
+    assert np.allclose(way_to(part[[50]], part[:45]).xyxy, part.xyxy[45:50])
