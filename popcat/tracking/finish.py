@@ -12,6 +12,7 @@ from popcat.detect.observations import Observations
 
 LONGEST_BRIDGE = 120  # Frames. Past this the object keeps its id, but counts as not visible.
 MOST_LEEWAY = 0.6  # In the object's size. A guess that may be further off than this is wrong far more often than not.
+FIXED_LEEWAY = 2 * MOST_LEEWAY  # A person who draws a box in a short gap wants it filled, but not by a wild sweep.
 HEADING_FRAMES, PAN_DOUBT = 15, 3  # Frames that give a heading; what the camera's speed counts for, against a turn.
 LEAST_INSIDE = 0.5  # A bridged box with less than this share in the picture is an object that has gone out.
 LEAST_SMOOTHING, MOST_SMOOTHING = 0.3, 30.0  # From hardly any, to a mean over about ten boxes.
@@ -96,13 +97,13 @@ def filled(seen: Observations, xyxy: Array, rows: Array) -> Tracks:
     scores = _scores(found, seen.carried[rows], frames, path, seen.size_wh) * np.where(bridged, BRIDGED_SCORE, 1)
 
     gap = found.frames[after] - found.frames[before]
-    # A person who draws a box in a short gap wants it filled.
     is_fixed = (found.drawn[before] | found.drawn[after]) & (gap <= fixes.REACH + 1)
+    leeway = _leeway(found, xyxy[rows], seen.camera[steps], frames, before, after)
     visible = ~bridged | (
         (gap <= LONGEST_BRIDGE)
         & (boxes.share_inside(path, seen.size_wh) >= LEAST_INSIDE)
         & (seen.scenes[steps[after]] == seen.scenes[steps[before]])
-        & (is_fixed | (_leeway(found, xyxy[rows], seen.camera[steps], frames, before, after) <= MOST_LEEWAY))
+        & (leeway <= np.where(is_fixed, FIXED_LEEWAY, MOST_LEEWAY))
     )
     path = boxes.clip(path, seen.size_wh).astype(np.float32)
     track = Tracks.of(

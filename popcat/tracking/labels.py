@@ -20,13 +20,14 @@ from popcat.tracking.identities import ids_for_the_rest, nearest_claims, same_ob
 from popcat.tracking.lifespans import held_boxes
 from popcat.tracking.polygons import with_polygons
 from popcat.tracking.rare_classes import is_rare
-from popcat.tracking.tracker import SHORTEST, build_tracks
+from popcat.tracking.tracker import PEER_SHARE, SHORTEST, build_tracks
 
 SAME_OBJECT = 0.5  # IoU from which a newer model's box is averaged with an accepted one: two models err differently.
 SAME_SHAPE = 0.6  # IoU. A box behind a larger one overlaps it less.
 DOUBLE = 0.4  # The share of a new box that a person's box covers, from which it is taken for the same object.
 CLEAR_SHARE = 0.9  # Of the usual score. Fainter additions to a reviewed result are false more often than not.
 REVIEWED_HOLD = 5  # Frames. A box drawn past the end of a reviewed track seldom has its object there for longer.
+UNMOVED = 0.98  # IoU. A box differs by less than this from its copy in a file.
 FINISHED_SCORE = 0.99  # Only a drawn box scores 1.
 UNCONFIRMED_SCORE = 0.4  # For an accepted box that the tracker does not find, so that it sorts early for review.
 
@@ -49,6 +50,7 @@ def label_video(
     followed = seen.followed.from_boxes(held[held.drawn])
     held = _at_their_real_size(held, followed)
     last = corrections.still_standing(earlier.tracks.without_polygons(), earlier.known) if earlier else Tracks.of()
+    is_fresh = _is_fresh(held, said, last)
     last = last[~last.among(held) & ~last.among(said.rejected)]
     highest_id = max(earlier.highest_id if earlier else 0, said.highest_id, int(last.ids.max(initial=0)))
 
@@ -64,7 +66,7 @@ def label_video(
 
     merged = same_objects(found.boxes, found.claims, held, said.unnamed)
     held, followed = merged.of(held), merged.of(followed)
-    added = _added(found, held, said, seen.generation, highest_id)
+    added = _added(found, held, is_fresh, said, seen.generation, highest_id)
     held = _tightened(held, found, said, seen.generation)
     # A bridged box of the record only holds a place, until tracking has a box for it.
     labels = _classified(Tracks.concat([held[held.vouched | ~held.among(added)], added]), said, seen.boxes.class_names)
@@ -117,37 +119,49 @@ def _at_their_real_size(held: Tracks, followed: Tracks) -> Tracks:
     return replace(held, xyxy=xyxy)
 
 
-def _added(found: _Found, held: Tracks, said: Said, generation: int, highest_id: int) -> Tracks:
+def _is_fresh(held: Tracks, said: Said, last: Tracks) -> Array:
+    """Which boxes a person has drawn or shaped since the last result."""
+    is_fresh = said.generations == FIXED
+    is_fresh[is_fresh] = matching_rows(held[is_fresh], last[last.vouched], UNMOVED) < 0
+    return is_fresh
+
+
+def _added(found: _Found, held: Tracks, is_fresh: Array, said: Said, generation: int, highest_id: int) -> Tracks:
     """The tracker's boxes that nobody has spoken for: more of people's tracks, and other tracks."""
     nearest = nearest_claims(found.boxes, found.claims, held.changed(ids=np.where(held.vouched, held.ids, NO_ID)))
     named = found.boxes.changed(ids=taken(held.ids, nearest, NO_ID))
-    is_new = _may_be_added(found, named, held, said, generation)
-    named = named[is_new & (nearest >= 0) & ~_is_wild_guess(found, held, said)]
+    is_new = _may_be_added(found, named, held, is_fresh, said, generation)
+    named = named[is_new & (nearest >= 0) & ~_is_between_two(found, held)]
     others = _are_objects(found, is_new & (nearest < 0), held, said)
     ids = ids_for_the_rest(found.boxes[others], found.last_ids[others], Tracks.concat([held, named]), highest_id)
     added = Tracks.concat([named, found.boxes[others].changed(ids=ids)])
     return added[~added.among(said.rejected) & ~_bridges_a_gap(added, held, said)]
 
 
-def _may_be_added(found: _Found, named: Tracks, held: Tracks, said: Said, generation: int) -> Array:
+def _may_be_added(found: _Found, named: Tracks, held: Tracks, is_fresh: Array, said: Said, generation: int) -> Array:
     """`named` is the found boxes under the ids of people's tracks."""
     frames, was_shown = found.boxes.frames, found.last_ids != NO_ID
     # Where people have reviewed these very observations, only what they drew can have changed the picture.
-    grows = np.any([taken(said.generations, side, 0) == FIXED for side in neighbours_in_time(named, held)], axis=0)
+    sides = neighbours_in_time(named, held)
+    grows = np.any([taken(is_fresh, side, False) for side in sides], axis=0)
+    # An older fix lets a new object grow by whatever a new model sees, and a reviewed track only by firm boxes.
+    is_by_a_fix = np.any([taken(said.generations, side, 0) == FIXED for side in sides], axis=0)
+    is_new_object = ~np.isin(named.ids, held.ids[held.provenance == Provenance.ACCEPTED])
+    grows |= is_by_a_fix & (is_new_object | _is_clear(found, PEER_SHARE))
     # Each new model takes other specks for a rare class.
-    is_clear = _is_clear(found) & ~is_rare(found.boxes, held)
+    is_clear = _is_clear(found, CLEAR_SHARE) & ~is_rare(found.boxes, held)
     is_news = grows | ~said.has_seen(frames, 0) | (~said.has_seen(frames, generation) & is_clear)
     was_removed = matching_rows(found.boxes, said.rejected) >= 0
     return (found.claims < 0) & ~said.is_finished(frames) & (was_shown | (is_news & ~was_removed))
 
 
-def _is_clear(found: _Found) -> Array:
-    """Whether a box is in a stretch, new to people, that the detector is about as sure of as of a usual box.
+def _is_clear(found: _Found, share: float) -> Array:
+    """Whether a box is in a stretch, new to people, that scores at least this share of the usual score.
 
     What people leave stays. So if each new model added its guesses, a result would gather the mistakes of them all.
     """
     rows, clear = found.boxes, np.zeros(len(found.boxes), bool)
-    least = CLEAR_SHARE * np.median(rows.scores) if len(rows) else 0
+    least = share * np.median(rows.scores) if len(rows) else 0
     for stretch in stretches(rows, found.claims < 0):
         firm = np.flatnonzero(rows.scores[stretch] >= least)
         if len(firm) >= SHORTEST:
@@ -180,15 +194,12 @@ def _bridges_a_gap(added: Tracks, held: Tracks, said: Said) -> Array:
     return (added.provenance == Provenance.BRIDGED) & in_gap
 
 
-def _is_wild_guess(found: _Found, held: Tracks, said: Said) -> Array:
-    """Guesses that lead from one of people's tracks to another, or sweep across the picture to a dragged box."""
+def _is_between_two(found: _Found, held: Tracks) -> Array:
+    """Guesses that lead from one of people's tracks to another."""
     rows, marks = found.boxes, np.flatnonzero(found.claims >= 0)
-    before, after = (
-        taken(held.ids[found.claims[marks]], side, NO_ID) for side in neighbours_in_time(rows, rows[marks])
-    )
-    is_between = (before != after) & (before != NO_ID) & (after != NO_ID)
-    sweeps = fixes.is_too_fast(rows, rows) & said.has_seen(rows.frames, 0)
-    return (rows.provenance == Provenance.BRIDGED) & (is_between | sweeps)
+    ids = held.ids[found.claims[marks]]
+    before, after = (taken(ids, side, NO_ID) for side in neighbours_in_time(rows, rows[marks]))
+    return (rows.provenance == Provenance.BRIDGED) & (before != after) & (before != NO_ID) & (after != NO_ID)
 
 
 def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[int, int]) -> Tracks:
@@ -209,7 +220,8 @@ def _while_hidden(labels: Tracks, said: Said, frame_count: int, size_wh: tuple[i
 def _tightened(held: Tracks, found: _Found, said: Said, generation: int) -> Tracks:
     """People's boxes with their scores.
 
-    One that was left as an older model had it moves halfway to the newer's, if that is surer and no fix is near.
+    One that was left as older models had it moves towards a newer's, if that is surer and no fix is near. Each model
+    counts alike: the second moves it half of the way, and the third a third.
     """
     rows, theirs = found.claims[found.claims >= 0], found.boxes[found.claims >= 0]
     finished, xyxy, scores = said.is_finished(held.frames), held.xyxy.copy(), np.full(len(held), UNCONFIRMED_SCORE)
@@ -219,7 +231,7 @@ def _tightened(held: Tracks, found: _Found, said: Said, generation: int) -> Trac
     drawn = held[held.drawn]
     from_a_fix = np.abs(held.frames - taken(drawn.frames, nearest_in_time(held, drawn), END))
     moves &= (theirs.scores > held.scores[rows]) & (from_a_fix[rows] > fixes.REACH)
-    xyxy[rows[moves]] = (xyxy[rows[moves]] + theirs.xyxy[moves]) / 2
+    xyxy[rows[moves]] += (theirs.xyxy[moves] - xyxy[rows[moves]]) / max(generation, 2)
     return held.changed(
         xyxy=xyxy,
         scores=np.where(held.drawn, 1, np.where(finished, FINISHED_SCORE, scores)),

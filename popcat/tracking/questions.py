@@ -16,6 +16,7 @@ from popcat.core.boxes import Array
 from popcat.core.matching import covered_share, matching_rows, nearest_in_time, shared_frames, stretches, taken
 from popcat.core.tracks import Tracks
 from popcat.corrections.facts import END
+from popcat.corrections.fixes import REACH
 from popcat.corrections.meetings import LIES_ON, doubles
 from popcat.corrections.said import Said
 from popcat.detect.observations import Observations
@@ -88,16 +89,17 @@ def questions(
     for doubt in sorted((d for d in doubts if d.worth >= LEAST_WORTH), key=lambda doubt: -doubt.worth):
         if asked[doubt.frame // FRAMES_A_SET] == MOST_QUESTIONS or said.is_finished(np.array([doubt.frame]))[0]:
             continue
-        if not any(_is_covered(doubt, frame, ids) for frame, ids in looked_at):
+        was_seen = any(_is_covered(doubt, frame, ids, LOOK_AHEAD) for frame, ids in looked_at)
+        # The answer to one question may mend the place of the next.
+        if not was_seen and not any(_is_covered(doubt, q.frame - 1, set(q.ids), REACH) for q in chosen):
             chosen.append(Question(frame=doubt.frame + 1, reason=doubt.reason, ids=list(doubt.ids)))
-            looked_at.append((doubt.frame, set(doubt.ids)))
             asked[doubt.frame // FRAMES_A_SET] += 1
     return chosen
 
 
-def _is_covered(doubt: _Doubt, frame: int, ids: set[int]) -> bool:
+def _is_covered(doubt: _Doubt, frame: int, ids: set[int], reach: int) -> bool:
     same_objects = ids.issuperset(doubt.ids) if doubt.ids else not ids
-    return same_objects and abs(doubt.frame - frame) < LOOK_AHEAD
+    return same_objects and abs(doubt.frame - frame) < reach
 
 
 def _is_checked(tracks: Tracks, looked_at: list[tuple[int, set[int]]]) -> Array:
