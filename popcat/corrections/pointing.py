@@ -4,7 +4,7 @@ import numpy as np
 
 from popcat.core import boxes
 from popcat.core.boxes import Array
-from popcat.core.matching import matching_rows
+from popcat.core.matching import matching_rows, stretches
 from popcat.core.tracks import Tracks
 from popcat.corrections.facts import END, EVERY_FRAME, Move
 from popcat.corrections.meetings import TOUCHING, distances, doubles, meeting
@@ -29,7 +29,9 @@ def pointed_at(drawn: Tracks, shown: Tracks) -> Array:
 def _keeps_its_place(drag: Tracks, ours: Tracks, theirs: Tracks) -> bool:
     """A box about where its own track is, or has just been, is on an object that is behind the other."""
     since = np.abs(ours.frames - drag.frames[0]).min()
-    are_two = np.isin(ours.frames, theirs.frames).any() and not len(doubles(ours, theirs))
+    # A stretch of theirs that only fills a gap in ours is our object, and no other that hides it.
+    stretch = next(theirs[rows] for rows in stretches(theirs) if drag.frames[0] in theirs.frames[rows])
+    are_two = np.isin(ours.frames, stretch.frames).sum() > JUST_HIDDEN and not len(doubles(ours, theirs))
     has_a_place = since == 0 or (since <= JUST_HIDDEN and are_two)
     return bool(has_a_place and boxes.paired_iou(ours.line_at(drag.frames), drag.xyxy)[0] >= OFF_IT)
 

@@ -57,6 +57,13 @@ def test_a_box_for_an_object_that_is_hidden_behind_another_swaps_nothing():
     assert reading == "Corrected 1." and np.array_equal(held[held.ids == 2].xyxy, WEAVING.xyxy)
 
 
+def test_a_stretch_of_another_track_that_fills_a_gap_is_taken_back():
+    in_gap = np.abs(STRAIGHT.frames - 50) <= 8
+    other = moving(2, [*range(38), *range(63, 100)], (50, 140))
+    held, reading = read([STRAIGHT[~in_gap], other, STRAIGHT[in_gap].changed(ids=2)], drawn=STRAIGHT[[50]])
+    assert reading.startswith("Swapped 1 and 2") and (held.frames == 50).sum() == 1
+
+
 FADING, RISING = moving(1, range(60), score=0.6), moving(2, range(50, 100), (53, 52))
 JOIN = (Move(2, EVERY_FRAME, 1),)
 
