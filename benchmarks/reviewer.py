@@ -24,7 +24,7 @@ from popcat.runs.labelling import correct
 from popcat.tracking.agreement import can_teach
 from popcat.tracking.questions import Question
 
-GOOD_ENOUGH, NOTICED = 0.5, 3  # A person moves a box that is under this IoU on this many frames,
+GOOD_ENOUGH, NOTICED = 0.5, 3  # A person mends a box that is missing, or under this IoU, on this many frames,
 LOOK_AROUND = 10  # within this many of the one that they were sent to.
 ON_AN_OBJECT = 0.3
 GLANCE = 30  # Frames before a question that the reviewer plays, to see which object a track was on.
@@ -99,8 +99,11 @@ class Reviewer:
         return False
 
     def _draw_missing(self, question: Question) -> None:
-        true, tracks = self.clip.truth.objects.on_frame(question.frame - 1), self.run.tracks
-        missing = true[matching_rows(true, Tracks.concat([tracks, *self.drawn]), ON_AN_OBJECT) < 0]
+        frame, tracks = question.frame - 1, Tracks.concat([self.run.tracks, *self.drawn])
+        true = self.clip.truth.objects.within(range(frame - LOOK_AROUND, frame + LOOK_AROUND + 1))
+        around = true[matching_rows(true, tracks, ON_AN_OBJECT) < 0]
+        missing = around.on_frame(frame)
+        missing = missing[(missing.ids[:, None] == around.ids).sum(axis=1) >= NOTICED]
         ids = count(max([self.run.highest_id, *self.new]) + 1)
         for row in np.argsort(-boxes.areas(missing.xyxy))[: min(self.gestures_left, 2)]:
             self.new.add(id_ := next(ids))
