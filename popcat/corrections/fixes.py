@@ -50,7 +50,7 @@ def is_firm(track: Tracks) -> Array:
     return track.scores >= FIRM_SHARE * np.median(track.scores)
 
 
-def is_too_fast(path: Tracks, usual: Tracks) -> Array:
+def _is_too_fast(path: Tracks, usual: Tracks) -> Array:
     """Which rows dart from the last one, against the `usual` rows' motion. Both are in order of track and frame."""
     drift = np.median(_steps(usual)[1:], axis=0) if len(usual) > 1 else 0
     return np.linalg.norm(_steps(path) - drift, axis=1) > LEAP * boxes.extents(path.xyxy)
@@ -70,7 +70,7 @@ def way_to(fix: Tracks, track: Tracks) -> Tracks:
     known = Tracks.concat([before, fix, after])
     frames = np.arange(known.frames[0], known.frames[-1])
     way = fix[[0] * len(frames)].without_polygons().changed(frames=frames, xyxy=known.line_at(frames))
-    return way[~np.isin(frames, known.frames) & ~is_too_fast(way, track.in_order())]
+    return way[~np.isin(frames, known.frames) & ~_is_too_fast(way, track.in_order())]
 
 
 def _legs(track: Tracks) -> Array:
